@@ -2,7 +2,7 @@
 
 import math
 import random
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ class Case:
 class Group:
     title: str
     cases: list[Case]
-    target: float  # for the geometric mean of the speed-ups
+    target: float | None = None  # for the geometric mean of the speed-ups
     floor: float = 0  # for each of them
     listed: bool = True  # few enough to show one by one
 
@@ -60,6 +60,22 @@ def draws(count: int, seed: int) -> list[Case]:
         return 8 * round(math.exp(generator.uniform(0, math.log(16384 / 8))))
 
     return [Case(dimension(), dimension(), dimension()) for _ in range(count)]
+
+
+def further_draws(seed: int, dtype: str, tf32: bool = False) -> list[Case]:
+    """The first 100 that are quick to time in any type."""
+    quick = [case for case in draws(200, seed) if case.operations < 1.5e11]
+    return [replace(case, dtype=dtype, tf32=tf32) for case in quick[:100]]
+
+
+def transposed(cases: list[Case]) -> list[Case]:
+    return [replace(x, layout=("NT", "TN", "NT", "TT")[i % 4]) for i, x in enumerate(cases)]
+
+
+def unaligned(cases: list[Case]) -> list[Case]:
+    """Adds up to 7 to each dimension."""
+    extra = random.Random(0).randrange
+    return [replace(x, m=x.m + extra(8), n=x.n + extra(8), k=x.k + extra(8)) for x in cases]
 
 
 TALL = shapes((1 << 20, 64, 64), (1 << 18, 16, 256), (64, 1 << 20, 64))
@@ -105,4 +121,12 @@ GROUPS = {
     "tf32": Group("TF32", [Case(*SQUARE, dtype="float32", tf32=True)], target=0.9),
     "float64": Group("float64", [Case(*SQUARE, dtype="float64")], target=0.92),
     "fused": Group("Bias, relu and scale", [Case(*SQUARE, fused=True)], target=0.97),
+    "any-float32": Group("float32 in general", further_draws(5, "float32"), listed=False),
+    "any-tf32": Group("TF32 in general", further_draws(6, "float32", tf32=True), listed=False),
+    "any-transposed": Group(
+        "Transposed bfloat16 in general", transposed(further_draws(7, "bfloat16")), listed=False
+    ),
+    "any-unaligned": Group(
+        "Unaligned in general", unaligned(further_draws(8, "float16")), listed=False
+    ),
 }

@@ -6,7 +6,7 @@ from statistics import geometric_mean, median
 from cublas_parts.cases import GROUPS
 from cublas_parts.results import MODES, Result, Run
 
-SLOWEST_SHOWN = 8
+SLOWEST_SHOWN = 3
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
@@ -17,9 +17,11 @@ def group_row(name: str, results: list[Result]) -> list[str]:
     group = GROUPS[name]
     means = {mode: geometric_mean(x.speedup(mode) for x in results) for mode in MODES}
     slowest = min(x.speedup() for x in results)
+    figures = [f"{figure:.2f}" for figure in (*means.values(), slowest)]
+    if group.target is None:
+        return [group.title, *figures, "none", ""]
     target = f"{group.target:.2f}" + (f", none under {group.floor:.2f}" if group.floor else "")
     met = means["graph"] >= group.target and slowest >= group.floor
-    figures = [f"{figure:.2f}" for figure in (*means.values(), slowest)]
     return [group.title, *figures, target, "met" if met else "**missed**"]
 
 
@@ -41,10 +43,12 @@ def tables(run: Run) -> str:
         ),
         table(case_header, (case_row(x) for x in run.results if GROUPS[x.group].listed)),
     ]
-    if general := sorted(groups.get("general", []), key=Result.speedup):
-        wins = sum(x.speedup() > 1 for x in general)
-        parts.append(f"Of {len(general)} shapes in general, {wins} beat cuBLAS. The slowest:")
-        parts.append(table(case_header, map(case_row, general[:SLOWEST_SHOWN])))
+    drawn = [sorted(x, key=Result.speedup) for name, x in groups.items() if not GROUPS[name].listed]
+    if drawn:
+        wins = sum(x.speedup() > 1 for results in drawn for x in results)
+        count = sum(map(len, drawn))
+        parts.append(f"Of {count} shapes in general, {wins} beat cuBLAS. Each group's slowest:")
+        parts.append(table(case_header, (case_row(x) for xs in drawn for x in xs[:SLOWEST_SHOWN])))
     for x in groups.get("float32", []):
         parts.append(f"float32's relative error is {x.error:.1e}, and SGEMM's {x.peer_error:.1e}.")
     return "\n\n".join(parts)

@@ -2,6 +2,7 @@
 
 import ctypes
 import re
+from enum import IntEnum
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,6 +13,16 @@ CONSTANT = re.compile(r"(\w+) =\s+([\d.e+-]+)f")
 TRIAL_FIELDS = 10
 
 
+class Family(IntEnum):
+    """In the order of tiles.h."""
+
+    HALF, SPLIT, TF32, UNALIGNED = range(4)
+
+    @property
+    def element_bytes(self) -> int:
+        return 4 if self in (Family.SPLIT, Family.TF32) else 2
+
+
 class Shape(NamedTuple):
     m: int
     n: int
@@ -19,6 +30,7 @@ class Shape(NamedTuple):
     batch: int = 1
     a_column_major: bool = False
     b_column_major: bool = False
+    family: Family = Family.HALF
 
 
 def read_costs() -> dict[str, float]:

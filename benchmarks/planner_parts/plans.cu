@@ -3,6 +3,7 @@
 
 #include "cuda/hopper/cost_model.h"
 #include "cuda/hopper/launch.h"
+#include "cuda/hopper/rewritten.h"
 #include "cuda/hopper/tiles.h"
 
 #define EXPORT extern "C" __attribute__((visibility("default")))
@@ -14,7 +15,7 @@ struct Card {
   double multiprocessors, shared_bytes_per_block, clock_hz, memory_bytes_per_s;
 };
 struct Shape {
-  int64_t m, n, k, batch, a_column_major, b_column_major;
+  int64_t m, n, k, batch, a_column_major, b_column_major, family;
 };
 struct Trial {
   int32_t tile_m, tile_n, transposed, width, cluster_m, cluster_n, cluster_k, slices;
@@ -37,17 +38,23 @@ Gpu gpu_of(const Card& card) {
   return gpu;
 }
 
+const std::vector<GemmKernel>& kernels_of(const Shape& shape) {
+  static const std::vector<Family> all = families();
+  return all[shape.family].kernels;
+}
+
 MatmulProblem problem_of(const Shape& shape, const Buffers& buffers = {}, int64_t set = 0) {
-  const auto matrix = [&](int64_t address, int64_t rows, int64_t columns, bool column_major) {
-    return Matrix{{nullptr, uintptr_t(address + set * buffers.set_bytes)},
-                  DType::f16,
-                  2 * (column_major ? 1 : columns),
-                  2 * (column_major ? rows : 1),
-                  0,
-                  shape.batch > 1 ? 2 * rows * columns : 0};
-  };
   MatmulProblem p;
-  p.dtype = p.out_dtype = DType::f16;
+  p.dtype = p.out_dtype = kernels_of(shape)[0].math == Math::half ? DType::f16 : DType::f32;
+  const auto matrix = [&](int64_t address, int64_t rows, int64_t columns, bool column_major) {
+    const int64_t size = size_of(p.dtype);
+    return Matrix{{nullptr, uintptr_t(address + set * buffers.set_bytes)},
+                  p.dtype,
+                  size * (column_major ? 1 : columns),
+                  size * (column_major ? rows : 1),
+                  0,
+                  shape.batch > 1 ? size * rows * columns : 0};
+  };
   p.m = shape.m, p.n = shape.n, p.k = shape.k, p.inner = shape.batch;
   p.a = matrix(buffers.a, p.m, p.k, shape.a_column_major);
   p.b = matrix(buffers.b, p.k, p.n, shape.b_column_major);
@@ -55,8 +62,20 @@ MatmulProblem problem_of(const Shape& shape, const Buffers& buffers = {}, int64_
   return p;
 }
 
-const GemmKernel& kernel_of(const Trial& x) {
-  static const std::vector<GemmKernel> kernels = half_tiles();
+MatmulProblem after_passes(const GemmKernel& kernel, const MatmulProblem& p) {
+  return kernel.rewrites ? as_rewritten(kernel, p) : p;
+}
+
+bool takes(const GemmKernel& kernel, const Shape& shape) {
+  const auto allow = [](Layouts layouts, bool column_major) {
+    return layouts != (column_major ? Layouts::row_major : Layouts::column_major);
+  };
+  return allow(a_layouts_of(kernel), shape.a_column_major) &&
+         allow(b_layouts_of(kernel), shape.b_column_major);
+}
+
+const GemmKernel& kernel_of(const Shape& shape, const Trial& x) {
+  const std::vector<GemmKernel>& kernels = kernels_of(shape);
   return *std::find_if(kernels.begin(), kernels.end(), [&x](const GemmKernel& kernel) {
     return kernel.m == x.tile_m && kernel.n == x.tile_n && kernel.transposed == bool(x.transposed);
   });
@@ -123,15 +142,18 @@ EXPORT void describe_card(Card* card) {
   const Gpu gpu = describe(0);
   *card = {double(gpu.multiprocessors), double(gpu.shared_bytes_per_block), gpu.clock_hz,
            gpu.memory_bytes_per_s};
-  for (const GemmKernel& kernel : half_tiles()) allow_shared_memory(gpu, kernel);
+  for (const Family& family : families()) {
+    for (const GemmKernel& kernel : family.kernels) allow_shared_memory(gpu, kernel);
+  }
 }
 
 // Returns how many there are, which may be more than `room`.
 EXPORT int list_trials(const Card* card, const Shape* shape, Trial* trials, int room) {
   int count = 0;
-  for (const GemmKernel& kernel : half_tiles()) {
-    if (kernel.transposed && shape->a_column_major) continue;
-    for (const Plan& x : list_plans(gpu_of(*card), kernel, problem_of(*shape))) {
+  for (const GemmKernel& kernel : kernels_of(*shape)) {
+    if (!takes(kernel, *shape)) continue;
+    const MatmulProblem p = after_passes(kernel, problem_of(*shape));
+    for (const Plan& x : list_plans(gpu_of(*card), kernel, p)) {
       if (count++ >= room) continue;
       *trials++ = {kernel.m,     kernel.n,    kernel.transposed,
                    x.width,      x.cluster_m, x.cluster_n,
@@ -146,20 +168,24 @@ EXPORT void estimate(const Card* card, const Costs* costs, const Shape* shapes, 
                      int count, double* seconds) {
   const Gpu gpu = gpu_of(*card);
   for (int i = 0; i < count; ++i) {
-    const GemmKernel kernel = kernel_of(trials[i]).at_width(trials[i].width);
-    const CostModel model(gpu, kernel, as_seen_by(kernel, problem_of(shapes[i])), *costs);
+    const GemmKernel kernel = kernel_of(shapes[i], trials[i]).at_width(trials[i].width);
+    const MatmulProblem p = problem_of(shapes[i]);
+    const CostModel model(gpu, kernel, as_seen_by(kernel, after_passes(kernel, p)), *costs);
     seconds[i] = model.seconds(plan_of(trials[i]));
+    if (kernel.rewrites) seconds[i] += seconds_in_passes(gpu, kernel, p, *costs);
   }
 }
 
-// Of one launch, in a graph of launches back to back.
+// Of one product with its passes, in a graph of them back to back.
 EXPORT double time_trial(const Card* card, const Shape* shape, const Trial* trial,
                          const Buffers* buffers, cudaStream_t stream) {
   static const Stopwatch stopwatch;
+  const GemmKernel& kernel = kernel_of(*shape, *trial);
+  const auto launch = kernel.rewrites ? launch_part : launch_gemm;
   check(cudaStreamBeginCapture(stream, cudaStreamCaptureModeRelaxed), "capture a graph");
   for (int64_t i = 0; i < buffers->launches; ++i) {
-    launch_gemm(gpu_of(*card), kernel_of(*trial), problem_of(*shape, *buffers, i % buffers->sets),
-                plan_of(*trial), {nullptr, uintptr_t(buffers->workspace)}, stream);
+    launch(gpu_of(*card), kernel, problem_of(*shape, *buffers, i % buffers->sets), plan_of(*trial),
+           {nullptr, uintptr_t(buffers->workspace)}, stream);
   }
   cudaGraph_t graph;
   check(cudaStreamEndCapture(stream, &graph), "capture a graph");

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 import numpy as np
 import torch
 
-from .library import Library, Shape, read_costs
+from .library import Family, Library, Shape, read_costs
 from .shapes import rough_seconds
 from .timings import Timings
 
@@ -23,6 +23,7 @@ class Operands:
         m, n, k, batch = shape[:4]
         starts = np.cumsum([0] + [-(-batch * size // 256) * 256 for size in (m * k, k * n, m * n)])
         launches = int(np.clip(GRAPH_SECONDS / (3e-6 + rough_seconds(shape)), 2, 48))
+        memory = memory.view(torch.float16 if shape.family.element_bytes == 2 else torch.float32)
         sets = min(launches, len(memory) // starts[3])
         memory[: sets * starts[3]].normal_()
 
@@ -33,9 +34,10 @@ class Operands:
         a = matrix(starts[0], m, k, shape.a_column_major)
         b = matrix(starts[1], k, n, shape.b_column_major)
         self.c = matrix(starts[2], m, n, False)
-        self.expected, self.allowance = a.float() @ b.float(), 0.02 * math.sqrt(k)
+        self.expected = a.float() @ b.float()
+        self.allowance = (2e-4 if shape.family == Family.SPLIT else 0.02) * math.sqrt(k)
         addresses = [x.data_ptr() for x in (a, b, self.c, workspace)]
-        self.buffers = [*addresses, 2 * starts[3], sets, launches]
+        self.buffers = [*addresses, memory.itemsize * starts[3], sets, launches]
 
     def hold_the_product(self) -> bool:
         right = bool(torch.dist(self.c.float(), self.expected, math.inf) < self.allowance)
@@ -56,8 +58,8 @@ def likely_trials(library: Library, shape: Shape) -> np.ndarray:
 def sweep(library: Library, shapes: Iterable[Shape], seconds: float) -> Timings:
     stream = torch.cuda.Stream()
     torch.cuda.set_stream(stream)
-    memory = torch.empty(2 << 30, dtype=torch.float16, device="cuda")
-    workspace = torch.empty(32 << 20, dtype=torch.uint8, device="cuda")
+    memory = torch.empty(16 << 30, dtype=torch.uint8, device="cuda")
+    workspace = torch.empty(16 << 30, dtype=torch.uint8, device="cuda")
     end = time.monotonic() + seconds
     done, rows = [], []
     for shape in shapes:

@@ -16,12 +16,12 @@ namespace gpukern::cuda::hopper {
 inline constexpr int kPanel = 64;
 inline constexpr int kStepBytes = 128;
 inline constexpr int kPanelBytes = kPanel * kStepBytes;
+inline constexpr int kFloatPanel = 32;  // a line's worth of float32
 
 // wgmma's rows come in panels, but its columns in eights. A transposed kernel computes the
 // transpose of c, as that of b times that of a, so that its tiles can cut c's rows as finely. It
-// takes any width up to its own. Until the epilogue, a, b, rows and columns mean the kernel's.
+// takes widths up to its own. Until the epilogue, a, b, rows and columns mean the kernel's.
 inline constexpr bool kTransposed = true;
-inline constexpr int kWidthStep = 8;
 
 // Any other tile wider than a panel loads whole ones, even if it multiplies only half of the last.
 constexpr int stage_bytes_of(int tile_m, int tile_n, bool transposed) {
@@ -49,9 +49,12 @@ inline constexpr int kTerms = 3;       // bfloat16 values that hold one float32
 
 enum class Math : uint8_t {
   half,   // float16 or bfloat16
-  tf32,   // float32 rounded to 11 bits; wgmma needs k contiguous in both operands
-  terms,  // float32, split beforehand into bfloat16 terms that alternate step by step
+  tf32,   // float32 rounded to 11 bits; k is contiguous, except in a transposed kernel's a
+  terms,  // float32 as bfloat16 terms: consumers split a, and a pass splits b beforehand
 };
+
+// Each width of a transposed kernel has its own inner loop, which takes time to compile.
+constexpr int width_step_of(Math math) { return math == Math::half ? 8 : 32; }
 
 // Divides numbers below 2^31 with a multiplication and a shift.
 struct Divisor {
@@ -92,10 +95,10 @@ struct Operand {
   int stage_bytes;             // that arrive in each stage
   int inner_step, outer_step;  // 1, or 0 where the batch broadcasts
   // The blocks of a cluster that need the same panels each fetch one piece of them, for all.
-  int sharers, sharer_mask;       // the mask is of the ranks that share with rank 0
-  int boxes;                      // in a piece, each a panel further than the last
-  int piece_panels, piece_lines;  // from one piece's start to the next's
-  int last_line, line_bytes;      // no piece starts further on, so the last two may overlap
+  int sharers, sharer_mask;      // the mask is of the ranks that share with rank 0
+  int boxes;                     // in a piece, each a panel further than the last
+  int piece_boxes, piece_lines;  // from one piece's start to the next's
+  int last_line, line_bytes;     // no piece starts further on, so the last two may overlap
   int prefetch_steps, prefetch_turns;
 };
 
@@ -136,6 +139,7 @@ struct GemmKernel {
   int threads;
   int blocks_per_multiprocessor;  // that its registers allow
   const void* function;
+  bool rewrites = false;  // a pass over the operands comes first; see rewritten.h
 
   GemmKernel at_width(int width) const {
     GemmKernel narrowed = *this;

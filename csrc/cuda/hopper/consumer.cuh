@@ -3,6 +3,7 @@
 
 #include <type_traits>
 
+#include "cuda/hopper/fragments.cuh"
 #include "cuda/hopper/pipeline.cuh"
 #include "cuda/hopper/wgmma.cuh"
 
@@ -13,30 +14,28 @@ struct Consumer {
   using Sums = float[S::kSums];
 
   Stage<S> stage;
-  int panel_offset;  // of this warpgroup's rows within a stage
-  int partner;       // the rank that this lane tells of a free stage, or -1
+  int warp;
+  int partner;  // the rank that this lane tells of a free stage, or -1
 
-  // Types and layouts are part of the instruction, so each has a copy of the small inner loop.
+  // Types, layouts and widths are part of the instruction, so each has a copy of the inner loop.
   __device__ void multiply(const GemmArguments& args, int steps, Sums& sums) {
-    if constexpr (S::kMath == Math::tf32) {
+    if constexpr (S::kMath == Math::tf32 && S::kTransposed) {
+      with_width<S::kN>(
+          args.width, [&](auto width) { multiply_fragments<decltype(width)::value>(steps, sums); });
+    } else if constexpr (S::kMath == Math::tf32) {
       multiply_plain<Input::tf32, S::kN, true, true>(steps, sums);
-    } else if constexpr (S::kTransposed) {
-      with_constant(args.a.k_major, [&](auto a_k_major) {
-        with_width<S::kN>(args.width, [&](auto width) {
-          multiply_half<decltype(width)::value, decltype(a_k_major)::value, true>(args, steps,
-                                                                                  sums);
-        });
-      });
     } else {
       with_constant(args.a.k_major, [&](auto a_k_major) {
-        with_constant(args.b.k_major, [&](auto b_k_major) {
-          constexpr bool kA = decltype(a_k_major)::value, kB = decltype(b_k_major)::value;
-          if constexpr (S::kMath == Math::terms) {
-            multiply_terms<kA, kB>(steps, sums);
-          } else {
-            multiply_half<S::kN, kA, kB>(args, steps, sums);
-          }
-        });
+        constexpr bool kAKMajor = decltype(a_k_major)::value;
+        if constexpr (S::kTransposed) {
+          with_width<S::kN>(args.width, [&](auto width) {
+            multiply_16_bits<decltype(width)::value, kAKMajor, true>(args, steps, sums);
+          });
+        } else {
+          with_constant(args.b.k_major, [&](auto b_k_major) {
+            multiply_16_bits<S::kN, kAKMajor, decltype(b_k_major)::value>(args, steps, sums);
+          });
+        }
       });
     }
   }
@@ -49,8 +48,8 @@ struct Consumer {
 
   template <int kWidest, class Body>
   __device__ static void with_width(int width, Body body) {
-    if constexpr (kWidest > kWidthStep) {
-      if (width < kWidest) return with_width<kWidest - kWidthStep>(width, body);
+    if constexpr (kWidest > S::kWidthStep) {
+      if (width < kWidest) return with_width<kWidest - S::kWidthStep>(width, body);
     }
     body(std::integral_constant<int, kWidest>{});
   }
@@ -62,37 +61,38 @@ struct Consumer {
     return taken;
   }
 
-  // Only wgmma has read the stage, and it shares TMA's view of memory, so no proxy fence is due.
+  // wgmma shares TMA's view of memory, and has consumed any other loads, so no proxy fence is due.
   __device__ void release(Barrier empty) const {
     if (partner >= 0) empty.arrive_in_block(partner);
   }
 
-  template <Input kInput, int kWidth, bool kAKMajor, bool kBKMajor>
-  __device__ void issue(Sums& sums, uint32_t a, uint32_t b, bool accumulate) const {
-#pragma unroll
-    for (int i = 0; i < kInstructionsPerStep; ++i) {
-      Wgmma<kWidth>::template issue<kInput, kAKMajor, kBKMajor>(
-          sums, Descriptor<kAKMajor, kPanel>::at(a + panel_offset, i),
-          Descriptor<kBKMajor, kWidth>::at(b, i), accumulate || i > 0);
-    }
-  }
-
   template <int kWidth, bool kAKMajor, bool kBKMajor>
-  __device__ void multiply_half(const GemmArguments& args, int steps, Sums& sums) {
-    if (args.bfloat16) return multiply_plain<Input::bf16, kWidth, kAKMajor, kBKMajor>(steps, sums);
-    multiply_plain<Input::f16, kWidth, kAKMajor, kBKMajor>(steps, sums);
+  __device__ void multiply_16_bits(const GemmArguments& args, int steps, Sums& sums) {
+    if constexpr (S::kMath == Math::terms) {
+      multiply_terms<kWidth, kAKMajor, kBKMajor>(steps, sums);
+    } else if (args.bfloat16) {
+      multiply_plain<Input::bf16, kWidth, kAKMajor, kBKMajor>(steps, sums);
+    } else {
+      multiply_plain<Input::f16, kWidth, kAKMajor, kBKMajor>(steps, sums);
+    }
   }
 
   // Keeps one step in flight while it frees the stage of the step before.
   template <Input kInput, int kWidth, bool kAKMajor, bool kBKMajor>
   __device__ void multiply_plain(int steps, Sums& sums) {
     __builtin_assume(steps > 0);  // a path around the loop makes ptxas serialise every wgmma
+    const int panel_offset = warp / 4 * kPanelBytes;
     Barrier previous{};
 #pragma unroll 1
     for (int step = 0; step < steps; ++step) {
       const Stage<S> current = acquire();
       wgmma_begin();
-      issue<kInput, kWidth, kAKMajor, kBKMajor>(sums, current.a(), current.b(), step > 0);
+#pragma unroll
+      for (int i = 0; i < kInstructionsPerStep; ++i) {
+        Wgmma<kWidth>::template issue<kInput, kAKMajor, kBKMajor>(
+            sums, Descriptor<kAKMajor, kPanel>::at(current.a() + panel_offset, i),
+            Descriptor<kBKMajor, kWidth>::at(current.b(), i), step > 0 || i > 0);
+      }
       wgmma_commit();
       wgmma_wait<1>();
       if (step > 0) release(previous);
@@ -102,31 +102,75 @@ struct Consumer {
     release(previous);
   }
 
+  // The same for TF32 whose a passes through registers: half a step loads while a half is in
+  // flight.
+  template <int kWidth>
+  __device__ void multiply_fragments(int steps, Sums& sums) {
+    __builtin_assume(steps > 0);
+    const Tf32Loader loader(warp * kWarpRows);
+    Barrier previous{};
+#pragma unroll 1
+    for (int step = 0; step < steps; ++step) {
+      const Stage<S> current = acquire();
+#pragma unroll
+      for (int i = 0; i < kInstructionsPerStep; i += 2) {
+        const Fragment first = loader.load(current.a(), i),
+                       second = loader.load(current.a(), i + 1);
+        wgmma_begin();
+        issue<Input::tf32, kWidth, true>(sums, first, current, i, step > 0 || i > 0);
+        issue<Input::tf32, kWidth, true>(sums, second, current, i + 1, true);
+        wgmma_commit();
+        wgmma_wait<1>();
+        if (i == 0 && step > 0) release(previous);
+      }
+      previous = current.empty();
+    }
+    wgmma_finish<kWidth>(sums);
+    release(previous);
+  }
+
   // Six of the nine products of terms reach float32's last bit. Tensor cores truncate as they add,
   // so the smallest come first, and each step's result moves to a sum that rounds to nearest.
-  template <bool kAKMajor, bool kBKMajor>
+  template <int kWidth, bool kAKMajor, bool kBKMajor>
   __device__ void multiply_terms(int steps, Sums& sums) {
+    const TermLoader<kAKMajor> loader(warp * kWarpRows);
 #pragma unroll
     for (float& sum : sums) sum = 0;
 #pragma unroll 1
     for (int step = 0; step < steps; ++step) {
-      const Stage<S> high = acquire(), middle = acquire(), low = acquire();
-      Sums fresh;
-      const auto add = [&](const Stage<S>& a, const Stage<S>& b, bool accumulate = true) {
-        issue<Input::bf16, S::kN, kAKMajor, kBKMajor>(fresh, a.a(), b.b(), accumulate);
+      TermFragments a;
+      const Stage<S> high = acquire();
+      loader.load(high.a(), 0, a);
+      const Stage<S> middle = acquire();
+      loader.load(middle.a(), 1, a);
+      const Stage<S> low = acquire();
+
+      float fresh[kWidth / 2];
+      const auto add = [&](const Fragment* term, const Stage<S>& b, bool accumulate = true) {
+#pragma unroll
+        for (int i = 0; i < kInstructionsPerStep; ++i) {
+          issue<Input::bf16, kWidth, kBKMajor>(fresh, term[i], b, i, accumulate || i > 0);
+        }
       };
       wgmma_begin();
-      add(low, high, false), add(high, low), add(middle, middle);
-      add(middle, high), add(high, middle), add(high, high);
+      add(a.low, high, false), add(a.high, low), add(a.middle, middle);
+      add(a.middle, high), add(a.high, middle), add(a.high, high);
       wgmma_commit();
-      wgmma_finish<S::kN>(fresh);
+      wgmma_finish<kWidth>(fresh);
       release(high.empty()), release(middle.empty()), release(low.empty());
 #pragma unroll
-      for (int i = 0; i < S::kSums; ++i) sums[i] += fresh[i];
+      for (int i = 0; i < kWidth / 2; ++i) sums[i] += fresh[i];
     }
     // Terms can overflow where their float32 would not. NaN marks the element for repair.
 #pragma unroll
-    for (float& sum : sums) sum = fmaf(sum, 0.0f, sum);
+    for (int i = 0; i < kWidth / 2; ++i) sums[i] = fmaf(sums[i], 0.0f, sums[i]);
+  }
+
+  template <Input kInput, int kWidth, bool kBKMajor>
+  __device__ static void issue(float* sums, Fragment a, const Stage<S>& b, int instruction,
+                               bool accumulate) {
+    Wgmma<kWidth, Fragment>::template issue<kInput, true, kBKMajor>(
+        sums, a, Descriptor<kBKMajor, kWidth>::at(b.b(), instruction), accumulate);
   }
 };
 

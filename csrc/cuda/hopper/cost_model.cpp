@@ -9,6 +9,7 @@ namespace gpukern::cuda::hopper {
 namespace {
 
 constexpr float kMultiplyAddsPerClock = 2048;
+constexpr float kGroups = 8;  // of multiprocessors, each with its own path to L2
 
 // A little over the longest, since limits that are close hold each other up.
 template <class... Clocks>
@@ -19,16 +20,6 @@ float slowest_of(Clocks... clocks) {
 
 // Exact for whole numbers from 1 to 2^23, and far quicker than 64-bit division.
 float ceil_of(float x, float y) { return float(int64_t((x - 1) / y) + 1); }
-
-int64_t pitch_of(const Matrix& x) {
-  return x.col_stride == x.element.bytes ? x.row_stride : x.col_stride;
-}
-
-// In multiples of a 16-bit step's. Terms make six products, and a warpgroup's tensor cores are idle
-// while it adds them up, unless it has a partner.
-float multiplying_of(const GemmKernel& kernel) {
-  return kernel.math != Math::terms ? 1 : kernel.m > kPanel ? 6.5f : 10.5f;
-}
 
 }  // namespace
 
@@ -62,10 +53,11 @@ CostModel::Fetch CostModel::fetch_of(const Matrix& x, bool k_major, int64_t exte
                                      int64_t k) const {
   const float count = ceil_of(float(extent), float(tile_extent));
   const float needed = float(std::min<int64_t>(extent, tile_extent));
-  const float panels = ceil_of(needed, kPanel);
-  const float lines =
-      (k_major ? needed : panels * kPanel) * (kernel_.math == Math::terms ? kTerms : 1);
-  const int line_length = k_major ? kPanel : std::min(tile_extent, kPanel);
+  const int panel = kStepBytes / x.element.bytes;
+  const float panels = ceil_of(needed, float(panel));
+  const int stages = kernel_.math != Math::terms ? 1 : panel == kPanel ? kTerms : 2;
+  const float lines = (k_major ? needed : panels * float(panel)) * float(stages);
+  const int line_length = k_major ? panel : std::min(tile_extent, panel);
 
   // The share of the lines that reach past the matrix's edge.
   const bool edge_moves_inside = count > 1 && overlaps_edges(int64_t(steps));
@@ -75,20 +67,21 @@ CostModel::Fetch CostModel::fetch_of(const Matrix& x, bool k_major, int64_t exte
     ragged = 1 / (panels * std::max(count / 4, 1.0f));
   }
 
-  const int64_t starts = pitch_of(x) | (!k_major && count > 1 ? 2 * tile_extent : 0);
+  const int64_t starts = pitch_of(x) | (!k_major && count > 1 ? x.element.bytes * tile_extent : 0);
   const auto by_alignment = [&](float aligned, float straddling, float split) {
     return lines * (starts % 128 == 0 ? aligned : starts % 32 == 0 ? straddling : split);
   };
   const Costs& c = costs_;
-  const float used = std::min(float(k_major ? k : extent), float(line_length)) / kPanel;
+  const float used = std::min(float(k_major ? k : extent), float(line_length)) / float(panel);
   return {lines,
           by_alignment(c.aligned_tma, c.straddling_tma, c.split_tma) * (1 + c.ragged * ragged),
-          by_alignment(c.aligned_write, c.aligned_write, c.split_write) * line_length / kPanel,
+          by_alignment(c.aligned_write, c.aligned_write, c.split_write) * line_length / panel,
           by_alignment(c.aligned_l2, c.straddling_l2, c.split_l2) * (used + c.short_line) /
               (1 + c.short_line),
-          k_major && k % kPanel ? lines : 0,
+          k_major && k % panel ? lines : 0,
           starts % 128 == 0,
-          !k_major && panels == 1 && count > 1};
+          !k_major && panels == 1 && count > 1,
+          k_major};
 }
 
 float CostModel::blocks(const Plan& plan) const {
@@ -109,7 +102,8 @@ CostModel::Load CostModel::load_of(const Plan& plan) const {
           1 - (waves - 1) * usable * float(plan.blocks_per_multiprocessor) / blocks,
           std::min(blocks, usable) / card,
           blocks / (each * card),
-          2 * blocks <= usable};
+          std::clamp(card - blocks, 0.0f, kGroups * float(plan.cluster() - 1)) / blocks,
+          2 * blocks <= usable && !kernel_.rewrites};
 }
 
 // Blocks that ask for the same line at about the same time cost L2 less, even with no multicast.
@@ -123,9 +117,21 @@ float CostModel::l2_clocks(const Plan& plan, const Load& load) const {
   };
   // Without clusters, neighbouring multiprocessors take tiles of one column.
   const float pairing = plan.cluster() == 1 && rows_ > 1 ? costs_.paired : 1;
-  return load.in_wave / float(gpu_.multiprocessors) *
+  return load.in_wave / float(gpu_.multiprocessors) * (1 + costs_.uneven_l2 * load.unevenness) *
          (a_.l2 * requests(plan.cluster_n, a_readers) +
           b_.l2 * pairing * requests(plan.cluster_m, b_readers));
+}
+
+// A warpgroup's own chain of waits, loads and instructions.
+float CostModel::shortest_step() const {
+  const Costs& c = costs_;
+  const float width = float(kernel_.n);
+  if (kernel_.math == Math::terms) {
+    return c.splitting_step + width * (kernel_.m > kPanel ? c.paired_term_column : c.term_column);
+  }
+  if (!kernel_.transposed) return c.shortest_step;
+  if (kernel_.math == Math::half) return c.shortest_transposed_step;
+  return c.fragment_step + c.fragment_column * width;
 }
 
 float CostModel::step_clocks(const Plan& plan, const Load& load) const {
@@ -137,23 +143,26 @@ float CostModel::step_clocks(const Plan& plan, const Load& load) const {
     together += (load.busy < 0.9f ? c.crowding : 0) + (plan.cluster() > 2 ? c.cluster_crowding : 0);
   }
 
-  const float multiplying = float(kernel_.m * kernel_.n * kPanel) / kMultiplyAddsPerClock *
-                            multiplying_of(kernel_) * c.multiplying *
+  const bool splits = kernel_.math == Math::terms;
+  const float products = splits ? 6 : 1, warpgroups = float(kernel_.m / kPanel);
+  const float multiplying = products * float(kernel_.m * kernel_.n * kPanel) /
+                            kMultiplyAddsPerClock * (splits ? c.multiplying_terms : c.multiplying) *
                             (1 + c.power_limit * load.mean_busy);
   const float shared_memory =
-      c.operand_read * float(kernel_.m / kPanel * (kPanel + kernel_.n)) + a_.writing + b_.writing;
+      c.operand_read * warpgroups * (kPanel * (splits ? 2 : 1) + products * float(kernel_.n)) +
+      a_.writing + b_.writing;
   const float tma = a_.tma * a_share + b_.tma * b_share;
   const float l2 = l2_clocks(plan, load);
   const float queueing =
       c.hot_line * reads_per_line_ * std::min(load.cluster_rows, load.in_wave * b_share);
-  const int store_bytes = kernel_.transposed ? box_bytes(kernel_.n) : kChunkBytes;
-  const int stages = stages_that_fit(gpu_, kernel_, plan, store_bytes);
-  const float latency =
-      (c.load_latency + (multicasts ? c.multicast_latency : 0)) / float(stages - 1);
+  const bool stores_box = kernel_.transposed && !float_results_;
+  const int stages =
+      stages_that_fit(gpu_, kernel_, plan, stores_box ? box_bytes(kernel_.n) : kChunkBytes);
+  const float latency = (c.load_latency + (multicasts ? c.multicast_latency : 0)) /
+                        (float(stages) / (splits ? kTerms : 1) - 1);
 
   const float step = slowest_of(together * multiplying, together * shared_memory, together * tma,
-                                l2, together * queueing, latency,
-                                kernel_.transposed ? c.shortest_transposed_step : c.shortest_step);
+                                l2, together * queueing, latency, shortest_step());
   return step * (plan.cluster_m > 1 && plan.cluster_n > 1 ? 1 + c.square_cluster : 1) +
          c.l2_wait * l2 +
          c.line_power * together * load.mean_busy * (a_.lines * a_share + b_.lines * b_share);
@@ -163,7 +172,10 @@ float CostModel::tile_clocks(const Plan& plan, const Load& load) const {
   const Costs& c = costs_;
   float tile = c.tile + c.tile_line * (a_.lines_cut_short / float(plan.cluster_n) +
                                        b_.lines_cut_short / float(plan.cluster_m));
-  float result = (kernel_.transposed ? c.transposed_result : c.result) * (plan.slices > 1 ? 2 : 1);
+  float result =
+      (kernel_.transposed ? c.transposed_result : c.result) * (plan.slices > 1  ? 2
+                                                               : float_results_ ? c.float_result
+                                                                                : 1);
   if (splits_sectors_) result += c.split_result;
   if (kernel_.transposed) {
     tile += c.transposed_tile;
@@ -179,11 +191,14 @@ float CostModel::memory_clocks(const Plan& plan, const Load& load) const {
   const Costs& c = costs_;
   const Fetch& larger = b_is_larger_ ? b_ : a_;
   const float readers = b_is_larger_ ? load.cluster_rows : load.cluster_columns;
-  const float waste = (readers > 1 ? c.read_again : 0) +
-                      c.read_in_parts * float(std::min(plan.cluster_k * plan.slices - 1, 2)) +
-                      (larger.aligned ? 0 : c.read_unaligned) +
-                      (larger.narrow ? c.read_narrow : 0) +
-                      c.read_out_of_step / float(plan.cluster_m * plan.cluster_n);
+  const float waste =
+      (readers > 1 ? c.read_twice : 0) + (readers > 2 ? c.read_again : 0) +
+      (readers > 1 && plan.cluster() > 1 ? c.read_apart : 0) + c.read_unevenly * load.unevenness +
+      (plan.leaves_room && !load.leaves_half_idle && plan.cluster() > 2 ? c.read_crowded : 0) +
+      c.read_in_parts * float(std::min(plan.cluster_k * plan.slices - 1, 2)) +
+      (larger.aligned ? 0 : c.read_unaligned) + (larger.narrow ? c.read_narrow : 0) +
+      (larger.k_major ? c.rows_out_of_step : c.read_out_of_step) /
+          float(plan.cluster_m * plan.cluster_n);
   return c.reading * read_clocks_ * (1 + waste) + c.writing * write_clocks_;
 }
 
@@ -198,8 +213,10 @@ float CostModel::once_clocks(const Plan& plan, const Load& load) const {
   if (plan.cluster_k > 1) {
     const float warps = ceil_of(tile_warps_, float(plan.cluster_k)) * float(plan.cluster_k);
     clocks += c.cluster_sum + c.cluster_partial * warps * kWarpRows * float(kernel_.n);
+    if (kernel_.transposed) clocks += c.transposed_cluster_sum;
   }
-  if (plan.slices > 1) clocks += c.slice_sum + c.slice_partial * results_ * float(plan.slices);
+  if (plan.slices > 1)
+    clocks += c.slice_sum + (c.slice + c.slice_partial * results_) * float(plan.slices);
   return clocks;
 }
 

@@ -23,7 +23,7 @@ class CostModel {
   struct Fetch {
     float lines, tma, writing, l2;
     float lines_cut_short;  // in the last step
-    bool aligned, narrow;
+    bool aligned, narrow, k_major;
   };
 
   // How a plan's blocks fill the card.
@@ -34,12 +34,14 @@ class CostModel {
     float in_wave;          // blocks
     float last_share;       // of all the blocks, those in the last wave
     float busy, mean_busy;  // shares of the card, in the first wave and over all
+    float unevenness;  // the share more that a group of multiprocessors may get, in whole clusters
     bool leaves_half_idle;
   };
 
   Fetch fetch_of(const Matrix& x, bool k_major, int64_t extent, int tile_extent, int64_t k) const;
   Load load_of(const Plan& plan) const;
   float l2_clocks(const Plan& plan, const Load& load) const;
+  float shortest_step() const;
   float step_clocks(const Plan& plan, const Load& load) const;
   float tile_clocks(const Plan& plan, const Load& load) const;
   float memory_clocks(const Plan& plan, const Load& load) const;

@@ -37,7 +37,7 @@ template <class S>
 __device__ void consume(const GemmArguments& args, Stage<S> stage, char* shared, int warp) {
   const Schedule& schedule = args.schedule;
   char* const buffer = shared + kBarrierBytes + args.ring_bytes + warp * args.store_bytes;
-  Consumer<S> consumer{stage, warp / 4 * kPanelBytes, partner_of_lane(schedule)};
+  Consumer<S> consumer{stage, warp, partner_of_lane(schedule)};
   EpilogueOf<S> epilogue{args, buffer, warp * kWarpRows};
 
 #pragma unroll 1

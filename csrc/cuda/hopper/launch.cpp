@@ -123,7 +123,7 @@ void plan_overlap(const Gpu& gpu, const MatmulProblem& seen, const Plan& plan, i
                   GemmArguments& args) {
   constexpr int kSectorBytes = 32;
   const Schedule& s = args.schedule;
-  const int64_t pitches = (seen.a.dense().leading | seen.b.dense().leading) * seen.a.element.bytes;
+  const int64_t pitches = pitch_of(seen.a) | pitch_of(seen.b);
   args.hands_over_late =
       !plan.leaves_room && steps_per_block(s) > kShortRunSteps / (pitches % kSectorBytes ? 2 : 1);
 
@@ -157,7 +157,7 @@ const char* refusal_of(const GemmKernel& kernel, const MatmulProblem& p) {
   constexpr int64_t kLimit = int64_t{1} << 30;
   if (std::max({p.m, p.n, p.k}) > kLimit) return "it takes dimensions up to 2^30";
   // The bound is loose, but needs no division.
-  const double rows = double(p.m) / (kernel.transposed ? kWidthStep : kPanel) + 1;
+  const double rows = double(p.m) / (kernel.transposed ? width_step_of(kernel.math) : kPanel) + 1;
   const double columns = double(p.n) / (kernel.transposed ? kPanel : kernel.n) + 1;
   if (rows * columns * double(p.products()) > kLimit) {
     return "it takes up to 2^30 tiles";

@@ -24,15 +24,16 @@ struct SumSlicesArguments {
 cudaError_t launch_sum_slices(const SumSlicesArguments& args, cudaStream_t stream);
 
 // Copies an operand to lines that start on 128 bytes, with zeros up to a whole step of k. A line is
-// a row, or a column if column-major. float32 is split on the way: each step becomes three steps of
-// bfloat16, highest term first.
+// a row, or a column if column-major. Where float32 is split on the way, each step becomes three
+// steps of bfloat16, highest term first.
 struct Rewrite {
   DenseMatrix source;
   void* target;
   bool k_major;
-  bool aligned;             // every line of the source starts on a multiple of 16 bytes
+  bool aligned;  // every line of the source starts on a multiple of 16 bytes
+  bool splits;
   int lines, length;        // of a source matrix
-  int octets;               // a thread takes eight values; this counts the padding too
+  int octets;               // a thread takes eight values; with the padding, or 0 for no work
   Divisor octets_per_line;  // padded, like the next
   Divisor padded_lines, inner;
 };

@@ -11,8 +11,12 @@ struct Shape {
   static constexpr Math kMath = kMathOfTile;
   static constexpr int kM = kRows, kN = kColumns;
   static constexpr bool kTransposed = kIsTransposed;
-  static constexpr int kStageK = kStepBytes / (kMath == Math::tf32 ? 4 : 2);
+  static constexpr int kWidthStep = width_step_of(kMath);
+  static constexpr int kStepK = kMath == Math::tf32 ? kFloatPanel : kPanel;
+  // A step of terms has a stage for each term of b. The first two also hold a half each of a.
   static constexpr int kStagesPerStep = kMath == Math::terms ? kTerms : 1;
+  static constexpr bool kAInRegisters =
+      kMath == Math::terms || (kMath == Math::tf32 && kTransposed);
   static constexpr int kABytes = kM * kStepBytes;
   static constexpr int kSums = kN / 2;  // for each consumer thread
   static constexpr int kConsumerWarps = kM / kWarpRows, kConsumers = 32 * kConsumerWarps;

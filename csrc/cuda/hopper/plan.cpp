@@ -1,9 +1,9 @@
 #include "cuda/hopper/plan.h"
 
 #include <algorithm>
-#include <array>
 #include <utility>
 
+#include "core/problem_key.h"
 #include "core/recent_values.h"
 #include "cuda/hopper/cost_model.h"
 
@@ -24,11 +24,12 @@ void for_each_width(const Gpu& gpu, const GemmKernel& kernel, const MatmulProble
   const int64_t rows = ceil_div(seen.m, kernel.m) * seen.products();
   const int64_t in_wave = gpu.multiprocessors / rows;
   const int64_t in_clusters = usable_multiprocessors(gpu, kMaxCluster) / rows;
+  const int step = width_step_of(kernel.math);
   uint32_t visited = 0;
   for (int64_t columns : {fewest, round_up(fewest, 2), round_up(fewest, 4), in_wave, in_wave / 2,
                           in_clusters / 2 * 2, in_clusters / 4 * 4, in_clusters / 4 * 2}) {
-    const auto eights = int(ceil_div(seen.n, std::max(columns, fewest) * kWidthStep));
-    if (!(std::exchange(visited, visited | 1 << eights) >> eights & 1)) visit(eights * kWidthStep);
+    const auto steps = int(ceil_div(seen.n, std::max(columns, fewest) * step));
+    if (!(std::exchange(visited, visited | 1 << steps) >> steps & 1)) visit(steps * step);
   }
 }
 
@@ -74,6 +75,7 @@ void for_each_sharing(const Gpu& gpu, const GemmKernel& kernel, const CostModel&
     plan.blocks_per_multiprocessor = kernel.blocks_per_multiprocessor;
     visit(plan);
   } else if (each <= 1 && plan.slices == 1 && model.steps <= kShortRunSteps * plan.cluster_k) {
+    if (kernel.rewrites) return;  // what follows is a pass, which needs no shared memory
     plan.leaves_room = true;
     visit(plan);
   }
@@ -92,21 +94,6 @@ void for_each_plan(const Gpu& gpu, const GemmKernel& kernel, const MatmulProblem
       });
     });
   });
-}
-
-// All that a plan may depend on.
-using Key = std::array<int64_t, 20>;
-
-Key key_of(const Gpu& gpu, const GemmKernel& kernel, const MatmulProblem& p) {
-  Key key{p.m, p.n, p.k, p.outer, p.inner, size_of(p.out_dtype), gpu.ordinal};
-  auto next = key.begin() + 7;
-  *next++ = reinterpret_cast<intptr_t>(kernel.function);
-  for (const Matrix* x : {&p.a, &p.b, &p.c}) {
-    for (int64_t stride : {x->row_stride, x->col_stride, x->outer_stride, x->inner_stride}) {
-      *next++ = stride;
-    }
-  }
-  return key;
 }
 
 }  // namespace
@@ -133,8 +120,8 @@ Plan quickest_plan(const Gpu& gpu, const GemmKernel& kernel, const MatmulProblem
 }
 
 Plan choose_plan(const Gpu& gpu, const GemmKernel& kernel, const MatmulProblem& p) {
-  thread_local RecentValues<Key, Plan> recent;
-  Plan& plan = recent[key_of(gpu, kernel, p)];
+  thread_local RecentValues<ProblemKey, Plan> recent;
+  Plan& plan = recent[key_of(p, kernel.function, 2 * gpu.ordinal + kernel.rewrites)];
   if (plan.width == 0) plan = quickest_plan(gpu, kernel, p);
   return plan;
 }

@@ -27,8 +27,12 @@ struct Plan {
   int residents() const { return blocks_per_multiprocessor + leaves_room; }
 };
 
+inline int64_t pitch_of(const Matrix& x) {
+  return x.col_stride == x.element.bytes ? x.row_stride : x.col_stride;
+}
+
 inline int64_t steps_of(const GemmKernel& kernel, const MatmulProblem& p) {
-  return kernel.math == Math::tf32 ? ceil_div(p.k, kStepBytes / 4) : ceil_div(p.k, kStepBytes / 2);
+  return kernel.math == Math::tf32 ? ceil_div(p.k, kFloatPanel) : ceil_div(p.k, kPanel);
 }
 
 // TMA fills a line past the matrix's edge with zeros more slowly than it loads one. So, unless k is

@@ -11,9 +11,12 @@ enum class Side { a, b };
 template <class S, Side kSide>
 struct Producer {
   static constexpr bool kIsA = kSide == Side::a;
-  static constexpr int kPanels = kIsA             ? S::kM / kPanel
-                                 : S::kTransposed ? 1
-                                                  : ceil_div(S::kN, kPanel);
+  static constexpr bool kInHalves = kIsA && S::kMath == Math::terms;
+  static constexpr int kBoxLength = kIsA && S::kAInRegisters ? kFloatPanel : kPanel;
+  static constexpr int kBoxBytes = kBoxLength * kStepBytes;
+  static constexpr int kMostBoxes = kIsA             ? S::kM / kBoxLength
+                                    : S::kTransposed ? 1
+                                                     : ceil_div(S::kN, kBoxLength);
 
   const GemmArguments& args;
 
@@ -35,21 +38,27 @@ struct Producer {
 
   // Where the piece starts that this block fetches for those that share the operand.
   __device__ int piece() const { return kIsA ? place_in_cluster().y : place_in_cluster().x; }
-  __device__ int first_panel() const { return piece() * operand().piece_panels; }
+  __device__ int first_box() const { return piece() * operand().piece_boxes; }
   __device__ int first_line() const {
     return min(piece() * operand().piece_lines, operand().last_line);
+  }
+
+  __device__ static bool has_part_in(int stage_k) { return !kInHalves || stage_k % kTerms < 2; }
+  __device__ static int k_of(int stage_k) {
+    return kInHalves ? (stage_k - stage_k / kTerms) * kFloatPanel : stage_k * S::kStepK;
   }
 
   // Calls `visit(box, corner)` in one lane, for each box of this block's piece at `stage_k`.
   template <class Visit>
   __device__ void for_each_box(const Work& work, int stage_k, Visit visit) const {
+    if (!has_part_in(stage_k)) return;
     const Operand& x = operand();
-    const int start = kIsA ? work.row : work.column, k = stage_k * S::kStageK;
-    int4 corner = {(x.k_major ? k : start) + first_panel() * kPanel,
+    const int start = kIsA ? work.row : work.column, k = k_of(stage_k);
+    int4 corner = {(x.k_major ? k : start) + first_box() * kBoxLength,
                    (x.k_major ? start : k) + first_line(), work.inner * x.inner_step,
                    work.outer * x.outer_step};
 #pragma unroll
-    for (int box = 0; box < kPanels; ++box, corner.x += kPanel) {
+    for (int box = 0; box < kMostBoxes; ++box, corner.x += kBoxLength) {
       if (box > 0 && box >= x.boxes) break;
       if (elect_one()) visit(box, corner);
     }
@@ -74,15 +83,15 @@ struct Producer {
     (kIsA ? first_sharer.y : first_sharer.x) = 0;
     const uint16_t blocks = x.sharer_mask << rank_at(args.schedule, first_sharer);
     const int offset =
-        (kIsA ? 0 : S::kABytes) + first_panel() * kPanelBytes + first_line() * x.line_bytes;
+        (kIsA ? 0 : S::kABytes) + first_box() * kBoxBytes + first_line() * x.line_bytes;
     for (int item = cluster_index();;) {
       const int end = (work.first_step + work.steps) * S::kStagesPerStep;
 #pragma unroll 1
       for (int stage_k = work.first_step * S::kStagesPerStep; stage_k < end; ++stage_k) {
         stage.empty().wait(stage.parity ^ 1);  // passes at once on the first lap
-        if (elect_one()) stage.full().arrive_expecting(x.stage_bytes);
+        if (elect_one()) stage.full().arrive_expecting(has_part_in(stage_k) ? x.stage_bytes : 0);
         for_each_box(work, stage_k, [&](int box, int4 corner) {
-          const uint32_t target = stage.a() + offset + box * kPanelBytes;
+          const uint32_t target = stage.a() + offset + box * kBoxBytes;
           if constexpr (kMulticast) {
             tma_multicast(target, x.map, corner, stage.full(), blocks);
           } else {

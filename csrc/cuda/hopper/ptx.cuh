@@ -24,6 +24,11 @@ __device__ inline uint32_t shared_address(const void* pointer) {
   return static_cast<uint32_t>(__cvta_generic_to_shared(pointer));
 }
 
+template <class Value>
+__device__ Value load_shared(uint32_t address) {
+  return *static_cast<const Value*>(__cvta_shared_to_generic(address));
+}
+
 template <int kRegisters>
 __device__ void shrink_registers() {
   asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" ::"n"(kRegisters));

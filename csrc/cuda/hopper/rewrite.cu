@@ -1,8 +1,8 @@
 // The pass that prepares both operands for TMA, in one launch.
-#include <algorithm>
+#include <type_traits>
 
-#include "cuda/hopper/output.cuh"
 #include "cuda/hopper/passes.h"
+#include "cuda/hopper/terms.cuh"
 
 namespace gpukern::cuda::hopper {
 namespace {
@@ -11,34 +11,36 @@ constexpr int kThreads = 256;
 
 struct Rewrites {
   Rewrite operands[2];
+  unsigned blocks_of_a;  // the rest take b
 };
 
-// Returns both values rounded to bfloat16, and leaves what remains of them.
-__device__ uint32_t take_term(float& x, float& y) {
-  const uint32_t term = pack<DType::bf16>(x, y);
-  x -= __uint_as_float(term << 16);
-  y -= __uint_as_float(term & 0xffff0000);
-  return term;
+template <class Value>
+struct alignas(16) Octet {
+  Value values[8];
+};
+
+// Lines and matrices hold whole steps, so k can be counted straight through the batch.
+__device__ void store_terms(const Rewrite& x, int64_t line, int position, const float* values) {
+  const int64_t length = 8 * x.octets_per_line.value;
+  const auto spread = [](int64_t k) { return k / kPanel * kPanel * kTerms + k % kPanel; };
+  const int64_t offset =
+      x.k_major ? spread(line * length + position) : spread(line) * length + position;
+  uint4* target = reinterpret_cast<uint4*>(static_cast<uint16_t*>(x.target) + offset);
+  const int64_t stride = x.k_major ? kPanel / 8 : kPanel * length / 8;
+  const Terms t[] = {split(values[0], values[1]), split(values[2], values[3]),
+                     split(values[4], values[5]), split(values[6], values[7])};
+  target[0] = {t[0].high, t[1].high, t[2].high, t[3].high};
+  target[stride] = {t[0].middle, t[1].middle, t[2].middle, t[3].middle};
+  target[2 * stride] = {t[0].low, t[1].low, t[2].low, t[3].low};
 }
 
-// Three terms hold almost any float32 exactly. The exceptions are infinities, NaN, values that
-// round up past bfloat16's largest, and those with bits under 2^-133. Each becomes NaN.
-__device__ void make_terms(float first, float second, int pair, uint32_t (&terms)[kTerms][4]) {
-#pragma unroll
-  for (auto& term : terms) term[pair] = take_term(first, second);
-  if (first != 0) terms[0][pair] |= 0x00007fff;
-  if (second != 0) terms[0][pair] |= 0x7fff0000;
-}
-
-__device__ void make_terms(uint16_t first, uint16_t second, int pair, uint32_t (&terms)[1][4]) {
-  terms[0][pair] = first | uint32_t{second} << 16;
-}
-
-template <class Source, int kTermCount>
+template <class Source>
 __global__ void __launch_bounds__(kThreads) rewrite(const __grid_constant__ Rewrites args) {
-  const Rewrite& x = args.operands[blockIdx.y];
-  int index = blockIdx.x * kThreads + threadIdx.x;
-  const bool inside = index < x.octets;
+  const bool is_b = blockIdx.x >= args.blocks_of_a;
+  const Rewrite& x = args.operands[is_b];
+  const int octet_index = (blockIdx.x - is_b * args.blocks_of_a) * kThreads + threadIdx.x;
+  const bool inside = octet_index < x.octets;
+  int index = octet_index;
   const int position = 8 * x.octets_per_line.take_remainder(index);
   const int64_t target_line = index;
   const int line = x.padded_lines.take_remainder(index);
@@ -47,43 +49,30 @@ __global__ void __launch_bounds__(kThreads) rewrite(const __grid_constant__ Rewr
   const Source* source = reinterpret_cast<const Source*>(x.source.address.offset) +
                          index * x.source.outer_stride + inner * x.source.inner_stride +
                          line * x.source.leading + position;
-  if (kTermCount == 1 && count > 0 && threadIdx.x % 2 == 0) prefetch_to_l2(source);
+  if (sizeof(Source) == 2 && count > 0 && threadIdx.x % 2 == 0) prefetch_to_l2(source);
   wait_for_previous_grid();
   let_next_grid_start();
   if (!inside) return;
 
-  struct alignas(16) Octet {
-    Source values[8];
-  } octet;
+  Octet<Source> octet;
   if (x.aligned && count >= 8) {
-    octet = *reinterpret_cast<const Octet*>(source);
+    octet = *reinterpret_cast<const Octet<Source>*>(source);
   } else {
 #pragma unroll
     for (int i = 0; i < 8; ++i) octet.values[i] = i < count ? source[i] : Source{};
   }
-  uint32_t terms[kTermCount][4];
-#pragma unroll
-  for (int i = 0; i < 4; ++i) make_terms(octet.values[2 * i], octet.values[2 * i + 1], i, terms);
-
-  // Lines and matrices hold whole steps, so k can be counted straight through the batch.
-  const int64_t length = 8 * x.octets_per_line.value;
-  const auto spread = [](int64_t k) { return k / kPanel * kPanel * kTermCount + k % kPanel; };
-  const int64_t offset =
-      x.k_major ? spread(target_line * length + position) : spread(target_line) * length + position;
-  uint16_t* target = static_cast<uint16_t*>(x.target) + offset;
-#pragma unroll
-  for (const auto& term : terms) {
-    *reinterpret_cast<uint4*>(target) = {term[0], term[1], term[2], term[3]};
-    target += x.k_major ? kPanel : kPanel * length;
+  if constexpr (std::is_same_v<Source, float>) {
+    if (x.splits) return store_terms(x, target_line, position, octet.values);
   }
+  static_cast<Octet<Source>*>(x.target)[octet_index] = octet;
 }
 
 }  // namespace
 
 cudaError_t launch_rewrite(Math math, const Rewrite& a, const Rewrite& b, cudaStream_t stream) {
-  const Rewrites args{{a, b}};
-  const auto kernel = math == Math::terms ? rewrite<float, kTerms> : rewrite<uint16_t, 1>;
-  const dim3 blocks(static_cast<unsigned>(ceil_div(std::max(a.octets, b.octets), kThreads)), 2);
+  const Rewrites args{{a, b}, unsigned(ceil_div(a.octets, kThreads))};
+  const auto kernel = math == Math::terms ? rewrite<float> : rewrite<uint16_t>;
+  const unsigned blocks = args.blocks_of_a + unsigned(ceil_div(b.octets, kThreads));
   return launch_overlapped(reinterpret_cast<const void*>(kernel), {blocks, kThreads}, &args,
                            stream);
 }

@@ -25,23 +25,20 @@ void launch_direct(const Gpu& gpu, const GemmKernel& kernel, const MatmulProblem
   launch_gemm(gpu, kernel, p, choose_plan(gpu, kernel, p), workspace, stream);
 }
 
-MatmulKernel row_of(const Gpu& gpu, const GemmKernel& kernel, const char* family, bool rewrites) {
+MatmulKernel row_of(const Gpu& gpu, const GemmKernel& kernel, const char* prefix) {
   MatmulKernel row;
-  row.tile = {kernel.m, kernel.n, kStepBytes / (kernel.math == Math::tf32 ? 4 : 2)};
+  row.tile = {kernel.m, kernel.n, kernel.math == Math::tf32 ? kFloatPanel : kPanel};
   row.dtypes = kernel.math == Math::half ? kHalfTypes : DTypeSet{DType::f32};
-  row.name = family;
+  row.name = prefix;
   if (kernel.transposed) {
     row.name += "transposed_";
     std::swap(row.tile.m, row.tile.n);
-    row.a_layouts = Layouts::row_major;  // only lines of k can be cut in eights
   }
   row.name += std::to_string(row.tile.m) + "x" + std::to_string(row.tile.n);
-  if (kernel.math == Math::tf32) {
-    row.tf32 = true;
-    row.a_layouts = Layouts::row_major, row.b_layouts = Layouts::column_major;
-  }
+  row.tf32 = kernel.math == Math::tf32;
+  row.a_layouts = a_layouts_of(kernel), row.b_layouts = b_layouts_of(kernel);
 
-  if (rewrites) {
+  if (kernel.rewrites) {
     row.refusal = [kernel](const MatmulProblem& p) { return rewritten_refusal(kernel, p); };
     row.cost = [&gpu, kernel](const MatmulProblem& p) { return rewritten_cost(gpu, kernel, p); };
     row.workspace = [&gpu, kernel](const MatmulProblem& p) {
@@ -58,7 +55,7 @@ MatmulKernel row_of(const Gpu& gpu, const GemmKernel& kernel, const char* family
     };
   }
 
-  const auto launch = rewrites ? launch_rewritten : launch_direct;
+  const auto launch = kernel.rewrites ? launch_rewritten : launch_direct;
   row.launch = [&gpu, kernel, launch, first_use = std::make_shared<std::once_flag>()](
                    Queue& queue, const MatmulProblem& p, Address workspace) {
     std::call_once(*first_use, allow_shared_memory, gpu, kernel);
@@ -73,17 +70,9 @@ MatmulKernel row_of(const Gpu& gpu, const GemmKernel& kernel, const char* family
 void add_hopper_kernels(const Gpu& gpu, KernelTable& table) {
   using namespace hopper;
   if (gpu.capability != 90) return;  // code for sm_90a runs on nothing else, earlier or later
-  const auto add = [&](const char* family, bool rewrites, const std::vector<GemmKernel>& kernels) {
-    for (const GemmKernel& x : kernels) table.matmul.push_back(row_of(gpu, x, family, rewrites));
-  };
-  add("wgmma_", false, half_tiles());
-  add("wgmma_split_", true,
-      {gemm_kernel<Math::terms, 128, 128>(), gemm_kernel<Math::terms, 64, 64>()});
-  add("wgmma_tf32_", false,
-      {gemm_kernel<Math::tf32, 128, 256>(), gemm_kernel<Math::tf32, 128, 128>(),
-       gemm_kernel<Math::tf32, 64, 64>()});
-  add("wgmma_unaligned_", true,
-      {gemm_kernel<Math::half, 64, 128>(), gemm_kernel<Math::half, 64, 64>()});
+  for (const auto& [prefix, kernels] : families()) {
+    for (const GemmKernel& kernel : kernels) table.matmul.push_back(row_of(gpu, kernel, prefix));
+  }
 }
 
 }  // namespace gpukern::cuda

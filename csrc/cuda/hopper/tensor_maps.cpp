@@ -15,6 +15,10 @@ struct Tensor {
   int64_t line_bytes, inner_bytes, outer_bytes;
 };
 
+CUtensorMapDataType plain_bits(int element_bytes) {
+  return element_bytes == 4 ? CU_TENSOR_MAP_DATA_TYPE_UINT32 : CU_TENSOR_MAP_DATA_TYPE_UINT16;
+}
+
 CUtensorMap encode(const Tensor& x, int box_length, int box_lines) {
   static const auto encode_tiled = reinterpret_cast<decltype(&cuTensorMapEncodeTiled)>(
       driver_function("cuTensorMapEncodeTiled"));
@@ -45,7 +49,8 @@ CUtensorMap encode(const Tensor& x, int box_length, int box_lines) {
 Operand operand_of(const GemmKernel& kernel, const MatmulProblem& p, const Matrix& matrix,
                    bool k_major, int64_t extent, int tile_extent, int sharers, int rank_stride) {
   const int bytes = matrix.element.bytes, stage_k = kStepBytes / bytes;
-  const int64_t k = kernel.math == Math::terms ? kTerms * round_up(p.k, stage_k) : p.k;
+  const bool holds_terms = kernel.math == Math::terms && bytes == 2;
+  const int64_t k = holds_terms ? kTerms * round_up(p.k, stage_k) : p.k;
   Operand operand{};
   operand.k_major = k_major;
   operand.inner_step = matrix.inner_stride != 0;
@@ -54,7 +59,7 @@ Operand operand_of(const GemmKernel& kernel, const MatmulProblem& p, const Matri
   // As TFLOAT32, TMA rounds to nearest what wgmma would truncate.
   const Tensor tensor{
       matrix.address.as(),
-      bytes == 4 ? CU_TENSOR_MAP_DATA_TYPE_TFLOAT32 : CU_TENSOR_MAP_DATA_TYPE_UINT16,
+      kernel.math == Math::tf32 ? CU_TENSOR_MAP_DATA_TYPE_TFLOAT32 : plain_bits(bytes),
       bytes,
       k_major ? k : extent,
       k_major ? extent : k,
@@ -72,14 +77,14 @@ Operand operand_of(const GemmKernel& kernel, const MatmulProblem& p, const Matri
   if (k_major) {
     lines = needed, operand.boxes = 1;  // one box spans all the panels
   } else {
-    length = std::min(kPanel, tile_extent), operand.boxes = int(ceil_div(needed, kPanel));
+    length = std::min(stage_k, tile_extent), operand.boxes = int(ceil_div(needed, stage_k));
   }
   operand.line_bytes = length * bytes;
 
-  // Sharers take whole panels if they can, or else lines of each. A box starts on 128 bytes of
+  // Sharers take whole boxes if they can, or else lines of each. A box starts on 128 bytes of
   // shared memory, and its swizzle follows the address.
   if (operand.boxes % sharers == 0) {
-    operand.piece_panels = operand.boxes /= sharers;
+    operand.piece_boxes = operand.boxes /= sharers;
   } else {
     operand.piece_lines = int(round_up(ceil_div(lines, sharers), kStepBytes / operand.line_bytes));
     operand.last_line = lines - operand.piece_lines;
@@ -104,9 +109,8 @@ Operand describe_b(const GemmKernel& kernel, const MatmulProblem& p, const Plan&
 CUtensorMap encode_output(const GemmKernel& kernel, const Output& c, int64_t inner, int64_t outer,
                           int warps) {
   const int bytes = size_of(c.dtype);
-  const auto type = bytes == 4 ? CU_TENSOR_MAP_DATA_TYPE_UINT32 : CU_TENSOR_MAP_DATA_TYPE_UINT16;
-  const Tensor tensor{c.address, type,  bytes,       c.n,           c.m,
-                      inner,     outer, c.row_bytes, c.inner_bytes, c.outer_bytes};
+  const Tensor tensor{c.address, plain_bits(bytes), bytes,         c.n,          c.m, inner,
+                      outer,     c.row_bytes,       c.inner_bytes, c.outer_bytes};
   if (kernel.transposed) return encode(tensor, warps * kWarpRows, kernel.n);
   return encode(tensor, chunk_row_bytes(kernel.n * bytes) / bytes, kWarpRows);
 }

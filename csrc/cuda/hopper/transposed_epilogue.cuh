@@ -33,13 +33,11 @@ struct TransposedEpilogue {
 #pragma unroll
       for (int i = 0; i < S::kSums; ++i) sums[i] = finish(args.c, sums[i], biases[i / 2 % 2]);
     }
-    if (!args.store_by_tma) {
-      store_in_fours(work, sums);
-    } else if (args.c.dtype == DType::f16) {
-      store_box<DType::f16>(work, sums);
-    } else {
-      store_box<DType::bf16>(work, sums);
+    if constexpr (S::kMath == Math::half) {
+      if (args.store_by_tma && args.c.dtype == DType::f16) return store_box<DType::f16>(work, sums);
+      if (args.store_by_tma) return store_box<DType::bf16>(work, sums);
     }
+    store_in_fours(work, sums);
   }
 
   // Shared memory must outlive the stores that read it.

@@ -1,4 +1,4 @@
-// Warpgroup matrix multiply-add: 64 x n sums in registers, both operands in shared memory.
+// Warpgroup matrix multiply-add: 64 x n sums in registers, b in shared memory, and a in either.
 //
 // Warp w of the four holds rows 16w to 16w + 15. A lane's sums 4j and 4j + 1 are in row lane / 4,
 // columns 8j + 2 * (lane % 4) and the next; its sums 4j + 2 and 4j + 3 are eight rows further down.
@@ -30,7 +30,13 @@ struct Descriptor {
   }
 };
 
-// Comes between any other use of the sums and the next wgmma.
+// A lane's share of a for one instruction. Word 0 is the 4 bytes at 4 * (lane % 4) in row lane / 4.
+// Word 1 is eight rows further down, and words 2 and 3 are 16 bytes further along k.
+struct Fragment {
+  uint32_t words[4];
+};
+
+// Comes between any other use of the sums, or of a fragment, and the next wgmma.
 __device__ inline void wgmma_begin() { asm volatile("wgmma.fence.sync.aligned;" ::: "memory"); }
 
 __device__ inline void wgmma_commit() {
@@ -50,8 +56,9 @@ __device__ void wgmma_finish(float* sums) {
   for (int i = 0; i < kWidth / 2; ++i) asm volatile("" : "+f"(sums[i])::"memory");
 }
 
-// Its `issue(d, a, b, accumulate)` sets the sums d to a @ b, plus d if `accumulate`.
-template <int kWidth>
+// Its `issue(d, a, b, accumulate)` sets the sums d to a @ b, plus d if `accumulate`. `A` is a
+// descriptor or a Fragment.
+template <int kWidth, class A = uint64_t>
 struct Wgmma;
 
 // Inline PTX must spell out every register, so each width lists its sums after the first.
@@ -76,38 +83,46 @@ struct Wgmma;
   X(64)X(65)X(66)X(67)X(68)X(69)X(70)X(71)X(72)X(73)X(74)X(75)X(76)X(77)X(78)X(79)
 #define GPUKERN_REST_192(X) GPUKERN_REST_160(X) \
   X(80)X(81)X(82)X(83)X(84)X(85)X(86)X(87)X(88)X(89)X(90)X(91)X(92)X(93)X(94)X(95)
-#define GPUKERN_REST_256(X) GPUKERN_REST_192(X) \
-  X(96)X(97)X(98)X(99)X(100)X(101)X(102)X(103)X(104)X(105)X(106)X(107)X(108)X(109)X(110)X(111) \
+#define GPUKERN_REST_224(X) GPUKERN_REST_192(X) \
+  X(96)X(97)X(98)X(99)X(100)X(101)X(102)X(103)X(104)X(105)X(106)X(107)X(108)X(109)X(110)X(111)
+#define GPUKERN_REST_256(X) GPUKERN_REST_224(X) \
   X(112)X(113)X(114)X(115)X(116)X(117)X(118)X(119)X(120)X(121)X(122)X(123)X(124)X(125)X(126)X(127)
 // clang-format on
 
 #define GPUKERN_NAME(i) ", %" #i
 #define GPUKERN_SUM(i) , "+f"(d[i])
 
-#define GPUKERN_ISSUE(n, types, descriptors, add, transposes)                                 \
-  asm volatile("{ .reg .pred p; setp.ne.b32 p, " add                                          \
-               ", 0;\n"                                                                       \
-               "wgmma.mma_async.sync.aligned.m64n" #n types                                   \
-               " {%0" GPUKERN_REST_##n(GPUKERN_NAME) "}, " descriptors ", p, 1, 1" transposes \
-                                                     "; }"                                    \
-               : "+f"(d[0])GPUKERN_REST_##n(GPUKERN_SUM)                                      \
-               : "l"(a), "l"(b), "r"(int{accumulate}), "n"(int{!kAKMajor}), "n"(int{!kBKMajor}))
+#define GPUKERN_ISSUE(n, types, operands, add, transposes, ...)                                  \
+  asm volatile("{ .reg .pred p; setp.ne.b32 p, " add                                             \
+               ", 0;\n"                                                                          \
+               "wgmma.mma_async.sync.aligned.m64n" #n types                                      \
+               " {%0" GPUKERN_REST_##n(GPUKERN_NAME) "}, " operands ", p, 1, 1" transposes "; }" \
+               : "+f"(d[0])GPUKERN_REST_##n(GPUKERN_SUM)                                         \
+               : __VA_ARGS__)
 
-// The last three arguments name the operands after the sums.
-#define GPUKERN_WGMMA(n, descriptors, add, transposes)                                \
-  template <>                                                                         \
-  struct Wgmma<n> {                                                                   \
-    template <Input kInput, bool kAKMajor, bool kBKMajor>                             \
-    __device__ static void issue(float* d, uint64_t a, uint64_t b, bool accumulate) { \
-      if constexpr (kInput == Input::f16) {                                           \
-        GPUKERN_ISSUE(n, "k16.f32.f16.f16", descriptors, add, transposes);            \
-      } else if constexpr (kInput == Input::bf16) {                                   \
-        GPUKERN_ISSUE(n, "k16.f32.bf16.bf16", descriptors, add, transposes);          \
-      } else {                                                                        \
-        GPUKERN_ISSUE(n, "k8.f32.tf32.tf32", descriptors, add, "");                   \
-      }                                                                               \
-    }                                                                                 \
+// `operands`, `add` and `transposes` name the inputs, which are numbered after the sums.
+#define GPUKERN_WGMMA_OF(n, A, operands, add, transposes, ...)                         \
+  template <>                                                                          \
+  struct Wgmma<n, A> {                                                                 \
+    template <Input kInput, bool kAKMajor, bool kBKMajor>                              \
+    __device__ static void issue(float* d, A a, uint64_t b, bool accumulate) {         \
+      if constexpr (kInput == Input::f16) {                                            \
+        GPUKERN_ISSUE(n, "k16.f32.f16.f16", operands, add, transposes, __VA_ARGS__);   \
+      } else if constexpr (kInput == Input::bf16) {                                    \
+        GPUKERN_ISSUE(n, "k16.f32.bf16.bf16", operands, add, transposes, __VA_ARGS__); \
+      } else {                                                                         \
+        GPUKERN_ISSUE(n, "k8.f32.tf32.tf32", operands, add, "", __VA_ARGS__);          \
+      }                                                                                \
+    }                                                                                  \
   }
+
+#define GPUKERN_WGMMA(n, ...)                                                      \
+  GPUKERN_WGMMA_OF(n, uint64_t, __VA_ARGS__, "l"(a), "l"(b), "r"(int{accumulate}), \
+                   "n"(int{!kAKMajor}), "n"(int{!kBKMajor}))
+
+#define GPUKERN_WGMMA_OF_FRAGMENT(n, ...)                                                       \
+  GPUKERN_WGMMA_OF(n, Fragment, __VA_ARGS__, "r"(a.words[0]), "r"(a.words[1]), "r"(a.words[2]), \
+                   "r"(a.words[3]), "l"(b), "r"(int{accumulate}), "n"(int{!kBKMajor}))
 
 GPUKERN_WGMMA(8, "%4, %5", "%6", ", %7, %8");
 GPUKERN_WGMMA(16, "%8, %9", "%10", ", %11, %12");
@@ -128,5 +143,14 @@ GPUKERN_WGMMA(128, "%64, %65", "%66", ", %67, %68");
 GPUKERN_WGMMA(160, "%80, %81", "%82", ", %83, %84");
 GPUKERN_WGMMA(192, "%96, %97", "%98", ", %99, %100");
 GPUKERN_WGMMA(256, "%128, %129", "%130", ", %131, %132");
+
+GPUKERN_WGMMA_OF_FRAGMENT(32, "{%16, %17, %18, %19}, %20", "%21", ", %22");
+GPUKERN_WGMMA_OF_FRAGMENT(64, "{%32, %33, %34, %35}, %36", "%37", ", %38");
+GPUKERN_WGMMA_OF_FRAGMENT(96, "{%48, %49, %50, %51}, %52", "%53", ", %54");
+GPUKERN_WGMMA_OF_FRAGMENT(128, "{%64, %65, %66, %67}, %68", "%69", ", %70");
+GPUKERN_WGMMA_OF_FRAGMENT(160, "{%80, %81, %82, %83}, %84", "%85", ", %86");
+GPUKERN_WGMMA_OF_FRAGMENT(192, "{%96, %97, %98, %99}, %100", "%101", ", %102");
+GPUKERN_WGMMA_OF_FRAGMENT(224, "{%112, %113, %114, %115}, %116", "%117", ", %118");
+GPUKERN_WGMMA_OF_FRAGMENT(256, "{%128, %129, %130, %131}, %132", "%133", ", %134");
 
 }  // namespace gpukern::cuda::hopper
