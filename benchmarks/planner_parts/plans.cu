@@ -181,11 +181,15 @@ EXPORT double time_trial(const Card* card, const Shape* shape, const Trial* tria
                          const Buffers* buffers, cudaStream_t stream) {
   static const Stopwatch stopwatch;
   const GemmKernel& kernel = kernel_of(*shape, *trial);
-  const auto launch = kernel.rewrites ? launch_part : launch_gemm;
+  const Address workspace{nullptr, uintptr_t(buffers->workspace)};
   check(cudaStreamBeginCapture(stream, cudaStreamCaptureModeRelaxed), "capture a graph");
   for (int64_t i = 0; i < buffers->launches; ++i) {
-    launch(gpu_of(*card), kernel, problem_of(*shape, *buffers, i % buffers->sets), plan_of(*trial),
-           {nullptr, uintptr_t(buffers->workspace)}, stream);
+    const MatmulProblem p = problem_of(*shape, *buffers, i % buffers->sets);
+    if (kernel.rewrites) {
+      launch_part(gpu_of(*card), kernel, p, plan_of(*trial), workspace, stream);
+    } else {
+      launch_gemm(gpu_of(*card), kernel, p, plan_of(*trial), workspace, stream);
+    }
   }
   cudaGraph_t graph;
   check(cudaStreamEndCapture(stream, &graph), "capture a graph");

@@ -43,6 +43,23 @@ bool splits_sectors(const MatmulProblem& p) {
   return (pitch(p.a) | pitch(p.b)) % 32 != 0;
 }
 
+// Where the rows of c do not start on a whole store of four, results leave one by one.
+constexpr double kLoneResultClocks = 0.35, kLoneResultClocksInThread = 40;
+
+simt::BlockModel slowed_by_alignment(simt::BlockModel model, const MmaShape& shape,
+                                     const MatmulProblem& p) {
+  if (shape.fetch != Fetch::by_elements && splits_sectors(p)) {
+    model.step_alone *= kSplitSectorSlowdown, model.step_shared *= kSplitSectorSlowdown;
+  }
+  if (p.c.row_stride % std::min(4 * size_of(p.out_dtype), 16) != 0) {
+    const double results =
+        double(std::min<int64_t>(p.m, shape.tile.m) * std::min<int64_t>(p.n, shape.tile.n));
+    model.start_alone += kLoneResultClocksInThread * results / shape.threads();
+    model.start_shared += kLoneResultClocks * results;
+  }
+  return model;
+}
+
 MatmulKernel mma_row(const Gpu& gpu, const simt::Machine& machine, int index) {
   const MmaShape& shape = kMmaShapes[index];
   const Tile tile = shape.tile;
@@ -55,16 +72,13 @@ MatmulKernel mma_row(const Gpu& gpu, const simt::Machine& machine, int index) {
   model.step_alone = std::max(model.step_alone, multiplying);
   model.step_shared = std::max(model.step_shared, multiplying);
 
-  simt::BlockModel split_model = model;
-  split_model.step_alone *= kSplitSectorSlowdown, split_model.step_shared *= kSplitSectorSlowdown;
-
   const DTypeSet dtypes = shape.element_bytes == 2   ? kHalfTypes
                           : shape.element_bytes == 4 ? DTypeSet{DType::f32}
                                                      : DTypeSet{DType::f64};
   MatmulKernel row = simt::product_row(
       shape.name, dtypes, tile,
-      [=, copies = shape.fetch != Fetch::by_elements](const MatmulProblem& p) {
-        return simt::estimate(p, tile, copies && splits_sectors(p) ? split_model : model, machine);
+      [=](const MatmulProblem& p) {
+        return simt::estimate(p, tile, slowed_by_alignment(model, shape, p), machine);
       },
       [&gpu, index](Queue& queue, const MatmulProblem& p, simt::Split split, Address workspace) {
         constexpr MmaLauncher* kByType[] = {launch_mma<DType::f16>, launch_mma<DType::bf16>,

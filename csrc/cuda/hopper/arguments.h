@@ -127,6 +127,7 @@ struct GemmArguments {
   int ring_bytes;   // of the stages, or of the partial sums that take their place
   int store_bytes;  // of each consumer warp's buffer
   bool store_by_tma;
+  bool* needs_repair;    // set by a product of terms that leaves NaN in c
   int warps_per_store;   // of a transposed kernel: a warpgroup's four, or one
   bool hands_over_late;  // the next grid starts only once this one has asked for its operands
 };

@@ -70,6 +70,7 @@ struct Consumer {
   __device__ void multiply_16_bits(const GemmArguments& args, int steps, Sums& sums) {
     if constexpr (S::kMath == Math::terms) {
       multiply_terms<kWidth, kAKMajor, kBKMajor>(steps, sums);
+      if (mark_for_repair<kWidth>(sums)) *args.needs_repair = true;
     } else if (args.bfloat16) {
       multiply_plain<Input::bf16, kWidth, kAKMajor, kBKMajor>(steps, sums);
     } else {
@@ -161,9 +162,15 @@ struct Consumer {
 #pragma unroll
       for (int i = 0; i < kWidth / 2; ++i) sums[i] += fresh[i];
     }
-    // Terms can overflow where their float32 would not. NaN marks the element for repair.
+  }
+
+  // Terms can overflow where their float32 would not, so infinities also become NaN.
+  template <int kWidth>
+  __device__ static bool mark_for_repair(Sums& sums) {
+    bool marked = false;
 #pragma unroll
-    for (int i = 0; i < kWidth / 2; ++i) sums[i] = fmaf(sums[i], 0.0f, sums[i]);
+    for (int i = 0; i < kWidth / 2; ++i) marked |= isnan(sums[i] = fmaf(sums[i], 0.0f, sums[i]));
+    return marked;
   }
 
   template <Input kInput, int kWidth, bool kBKMajor>

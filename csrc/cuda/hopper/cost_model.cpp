@@ -145,9 +145,10 @@ float CostModel::step_clocks(const Plan& plan, const Load& load) const {
 
   const bool splits = kernel_.math == Math::terms;
   const float products = splits ? 6 : 1, warpgroups = float(kernel_.m / kPanel);
-  const float multiplying = products * float(kernel_.m * kernel_.n * kPanel) /
-                            kMultiplyAddsPerClock * (splits ? c.multiplying_terms : c.multiplying) *
-                            (1 + c.power_limit * load.mean_busy);
+  const float multiplying =
+      products * float(kernel_.m * kernel_.n * kPanel) / kMultiplyAddsPerClock *
+      (splits ? c.multiplying_terms + (a_.k_major ? 0 : c.turning) : c.multiplying) *
+      (1 + c.power_limit * load.mean_busy);
   const float shared_memory =
       c.operand_read * warpgroups * (kPanel * (splits ? 2 : 1) + products * float(kernel_.n)) +
       a_.writing + b_.writing;

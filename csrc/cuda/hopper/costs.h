@@ -20,9 +20,9 @@ struct Costs {
   float slice_sum = 2200.0f, slice = 19.0f, slice_partial = 0.00326f;
 
   // For the passes around a product: a fixed time, and a multiple of memory's nominal time for the
-  // bytes that a pass writes, or that the repair reads.
+  // bytes that are rewritten.
   float repack = 3700.0f, repacking = 2.5f;
-  float split_and_repair = 7000.0f, splitting = 2.1f, repairing = 1.2f;
+  float split_and_repair = 7000.0f, splitting = 2.1f;
 
   // Once a tile, and for each of its results.
   float tile = 345.0f, result = 0.0741f;
@@ -51,7 +51,7 @@ struct Costs {
 
   // A step takes about as long as the slowest of its limits.
   float multiplying = 1.04f;  // times the tensor cores' nominal clocks
-  float multiplying_terms = 1.05f;
+  float multiplying_terms = 1.05f, turning = 0.08f;
   float power_limit = 0.113f;  // a share more, on a card that is all busy
   float operand_read = 1.04f;  // of shared memory, for each line that a warpgroup reads
   float hot_line = 0.428f;     // for each read of the same line of L2

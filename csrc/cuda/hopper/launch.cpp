@@ -189,12 +189,13 @@ Output output_of(const MatmulProblem& p) {
 }
 
 void launch_gemm(const Gpu& gpu, const GemmKernel& widest, const MatmulProblem& p, const Plan& plan,
-                 Address workspace, cudaStream_t stream) {
+                 Address workspace, cudaStream_t stream, bool* needs_repair) {
   const GemmKernel kernel = widest.at_width(plan.width);
   const MatmulProblem seen = as_seen_by(kernel, p);
   GemmArguments args{};
   args.bfloat16 = p.dtype == DType::bf16;
   args.width = kernel.n;
+  args.needs_repair = needs_repair;
   args.a = describe_a(kernel, seen, plan), args.b = describe_b(kernel, seen, plan);
   args.c = plan.slices > 1 ? output_in_workspace(p, workspace) : output_of(p);
   args.store_by_tma = args.c.aligned && !(kernel.transposed && args.c.dtype == DType::f32);

@@ -13,8 +13,8 @@ void allow_shared_memory(const Gpu& gpu, const GemmKernel& kernel);
 
 Output output_of(const MatmulProblem& p);
 
-// For Math::terms, a and b describe the bfloat16 terms, while k is still that of the float32.
+// For Math::terms, the kernel's b describes the bfloat16 terms, while k is still the float32's.
 void launch_gemm(const Gpu& gpu, const GemmKernel& kernel, const MatmulProblem& p, const Plan& plan,
-                 Address workspace, cudaStream_t stream);
+                 Address workspace, cudaStream_t stream, bool* needs_repair = nullptr);
 
 }  // namespace gpukern::cuda::hopper

@@ -37,10 +37,12 @@ struct Rewrite {
   Divisor octets_per_line;  // padded, like the next
   Divisor padded_lines, inner;
 };
-cudaError_t launch_rewrite(Math math, const Rewrite& a, const Rewrite& b, cudaStream_t stream);
+// It also clears `needs_repair`.
+cudaError_t launch_rewrite(Math math, const Rewrite& a, const Rewrite& b, bool* needs_repair,
+                           cudaStream_t stream);
 
-// Recomputes, with float32 multiply-adds, each element of c that holds NaN.
-cudaError_t launch_repair(const MatmulProblem& problem, const Output& c, int multiprocessors,
-                          cudaStream_t stream);
+// Recomputes, with float32 multiply-adds, each element of c that holds NaN, if `needed`.
+cudaError_t launch_repair(const MatmulProblem& problem, const Output& c, const bool* needed,
+                          int multiprocessors, cudaStream_t stream);
 
 }  // namespace gpukern::cuda::hopper

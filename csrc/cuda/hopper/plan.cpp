@@ -1,6 +1,7 @@
 #include "cuda/hopper/plan.h"
 
 #include <algorithm>
+#include <cmath>
 #include <utility>
 
 #include "core/problem_key.h"
@@ -33,6 +34,23 @@ void for_each_width(const Gpu& gpu, const GemmKernel& kernel, const MatmulProble
   }
 }
 
+// Calls `visit(slices)` for the counts that fill one wave, or that fill a few much better.
+template <class Visit>
+void for_each_slicing(float blocks, float usable, float steps, Visit visit) {
+  const int in_one_wave = int(std::min(usable / blocks, steps / 3));
+  if (in_one_wave >= 3) return visit(in_one_wave);  // a cluster does better for two
+
+  constexpr float kLeastSteps = 10, kGain = 0.9f;
+  float span = usable >= 2 * blocks ? 0.5f : std::ceil(blocks / usable);  // in whole tiles' times
+  for (int waves = 2; waves <= kMostSlicedWaves; ++waves) {
+    const int slices = int(float(waves) * usable / blocks);
+    if (slices < 2 || steps < kLeastSteps * float(slices)) continue;
+    if (float(waves) > kGain * span * float(slices)) continue;
+    span = float(waves) / float(slices);
+    visit(slices);
+  }
+}
+
 // Calls `visit(plan)` for the ways to divide the tiles and k between blocks.
 template <class Visit>
 void for_each_division(const Gpu& gpu, const GemmKernel& kernel, const CostModel& model,
@@ -47,7 +65,7 @@ void for_each_division(const Gpu& gpu, const GemmKernel& kernel, const CostModel
     }
     visit(plan);
 
-    // k is split only to fill idle multiprocessors, which also bounds the workspace.
+    // A cluster splits k only to fill idle multiprocessors.
     for (int parts : {2, 3, 4, 8}) {
       const int cluster = neighbours * parts;
       if (cluster > kMaxCluster || blocks * parts > usable_multiprocessors(gpu, cluster)) break;
@@ -55,8 +73,8 @@ void for_each_division(const Gpu& gpu, const GemmKernel& kernel, const CostModel
       if (parts == 8 && kernel.consumer_warps() > 8) break;       // the sums might not fit
       if (cluster != 6) visit({kernel.n, rows, columns, parts});  // six divides groups worst
     }
-    plan.slices = int(std::min(usable_multiprocessors(gpu, neighbours) / blocks, model.steps / 3));
-    if (plan.slices >= 3) visit(plan);
+    for_each_slicing(blocks, float(usable_multiprocessors(gpu, neighbours)), model.steps,
+                     [&](int slices) { plan.slices = slices, visit(plan); });
     if (model.oversized) break;  // planning takes the host's time, and this row will not be chosen
   }
 }

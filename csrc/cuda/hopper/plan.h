@@ -14,6 +14,9 @@ inline constexpr int kBandHeight = 2048;
 // A block with no more steps than this gains much from starting while the last launch still runs.
 inline constexpr int kShortRunSteps = 24;
 
+// Slices of k make no more waves of blocks than this, which bounds their workspace.
+inline constexpr int kMostSlicedWaves = 4;
+
 struct Plan {
   int width = 0;  // of a tile; only a transposed kernel has a choice
   // A cluster is a rectangle of tiles that share operands, for each of some parts of k.
@@ -66,7 +69,7 @@ std::vector<Plan> list_plans(const Gpu& gpu, const GemmKernel& kernel, const Mat
 Plan quickest_plan(const Gpu& gpu, const GemmKernel& kernel, const MatmulProblem& p);
 Plan choose_plan(const Gpu& gpu, const GemmKernel& kernel, const MatmulProblem& p);
 
-// At most a float32 tile for each multiprocessor.
+// A float32 tile for each block.
 size_t slice_bytes(const MatmulProblem& p, const Plan& plan);
 
 }  // namespace gpukern::cuda::hopper

@@ -19,6 +19,7 @@ struct RepairArguments {
   Output c;
   int k, tiles;
   Divisor tile_columns, tile_rows, inner;
+  const bool* needed;
 };
 
 // `at` is the panel's first row of a or column of b, and `extent` how many the matrix has.
@@ -43,6 +44,7 @@ __global__ void __launch_bounds__(kThreads) repair(const __grid_constant__ Repai
   const int x = threadIdx.x % kSide, y = threadIdx.x / kSide;
   wait_for_previous_grid();
   let_next_grid_start();
+  if (!*args.needed) return;
 
   for (int tile = blockIdx.x; tile < args.tiles; tile += gridDim.x) {
     int outer = tile;
@@ -86,14 +88,14 @@ __global__ void __launch_bounds__(kThreads) repair(const __grid_constant__ Repai
 
 }  // namespace
 
-cudaError_t launch_repair(const MatmulProblem& p, const Output& c, int multiprocessors,
-                          cudaStream_t stream) {
+cudaError_t launch_repair(const MatmulProblem& p, const Output& c, const bool* needed,
+                          int multiprocessors, cudaStream_t stream) {
   const int64_t rows = ceil_div(p.m, kRepairTile), columns = ceil_div(p.n, kRepairTile);
   const int tiles = static_cast<int>(rows * columns * p.products());
-  const RepairArguments args{p.a.dense(),           p.b.dense(),     c,
-                             static_cast<int>(p.k), tiles,           Divisor(columns),
-                             Divisor(rows),         Divisor(p.inner)};
-  const auto blocks = static_cast<unsigned>(std::min(tiles, 32 * multiprocessors));
+  const RepairArguments args{
+      p.a.dense(),   p.b.dense(),      c,     static_cast<int>(p.k), tiles, Divisor(columns),
+      Divisor(rows), Divisor(p.inner), needed};
+  const auto blocks = static_cast<unsigned>(std::min(tiles, 4 * multiprocessors));
   return launch_overlapped(reinterpret_cast<const void*>(repair), {blocks, kThreads}, &args,
                            stream);
 }

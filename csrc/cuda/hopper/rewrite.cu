@@ -12,6 +12,7 @@ constexpr int kThreads = 256;
 struct Rewrites {
   Rewrite operands[2];
   unsigned blocks_of_a;  // the rest take b
+  bool* needs_repair;
 };
 
 template <class Value>
@@ -52,6 +53,7 @@ __global__ void __launch_bounds__(kThreads) rewrite(const __grid_constant__ Rewr
   if (sizeof(Source) == 2 && count > 0 && threadIdx.x % 2 == 0) prefetch_to_l2(source);
   wait_for_previous_grid();
   let_next_grid_start();
+  if (blockIdx.x == 0 && threadIdx.x == 0) *args.needs_repair = false;
   if (!inside) return;
 
   Octet<Source> octet;
@@ -69,8 +71,9 @@ __global__ void __launch_bounds__(kThreads) rewrite(const __grid_constant__ Rewr
 
 }  // namespace
 
-cudaError_t launch_rewrite(Math math, const Rewrite& a, const Rewrite& b, cudaStream_t stream) {
-  const Rewrites args{{a, b}, unsigned(ceil_div(a.octets, kThreads))};
+cudaError_t launch_rewrite(Math math, const Rewrite& a, const Rewrite& b, bool* needs_repair,
+                           cudaStream_t stream) {
+  const Rewrites args{{a, b}, unsigned(ceil_div(a.octets, kThreads)), needs_repair};
   const auto kernel = math == Math::terms ? rewrite<float> : rewrite<uint16_t>;
   const unsigned blocks = args.blocks_of_a + unsigned(ceil_div(b.octets, kThreads));
   return launch_overlapped(reinterpret_cast<const void*>(kernel), {blocks, kThreads}, &args,

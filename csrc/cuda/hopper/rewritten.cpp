@@ -11,6 +11,7 @@ namespace {
 // A problem whose rewritten operands would take more goes in parts.
 constexpr double kMaxRewrittenBytes = 512 << 20;
 constexpr int64_t kMinPartExtent = 256;
+constexpr int64_t kFlagBytes = 128;  // which keeps what follows aligned
 
 // One of the problem's operands, and what the pass makes of it. Rewritten lines start on 128 bytes,
 // whichever way they run.
@@ -69,7 +70,7 @@ struct Target {
   }
 };
 
-// a's place in the workspace comes first.
+// The workspace holds a, b, the flag that asks for a repair, and any slices' sums.
 struct Targets {
   Target a, b;
 
@@ -120,24 +121,24 @@ MatmulProblem as_rewritten(const GemmKernel& kernel, MatmulProblem p, Address wo
 
 double seconds_in_passes(const Gpu& gpu, const GemmKernel& kernel, const MatmulProblem& p,
                          const Costs& costs) {
-  const double written = Targets(kernel, p).bytes();
-  if (kernel.math != Math::terms) {
-    return costs.repack / gpu.clock_hz + costs.repacking * written / gpu.memory_bytes_per_s;
-  }
-  const double results = double(p.products()) * p.m * p.n * sizeof(float);
-  return costs.split_and_repair / gpu.clock_hz +
-         (costs.splitting * written + costs.repairing * results) / gpu.memory_bytes_per_s;
+  const bool splits = kernel.math == Math::terms;
+  const double writing = Targets(kernel, p).bytes() / gpu.memory_bytes_per_s;
+  return (splits ? costs.split_and_repair : costs.repack) / gpu.clock_hz +
+         (splits ? costs.splitting : costs.repacking) * writing;
 }
 
 void launch_part(const Gpu& gpu, const GemmKernel& kernel, const MatmulProblem& p, const Plan& plan,
                  Address workspace, cudaStream_t stream) {
   const Targets x(kernel, p);
   const Rewrite a = x.a.rewrite(p, workspace), b = x.b.rewrite(p, workspace + int64_t(x.a.bytes()));
-  check(launch_rewrite(kernel.math, a, b, stream), "launch the rewriting of operands");
-  launch_gemm(gpu, kernel, as_rewritten(kernel, p, workspace), plan, workspace + int64_t(x.bytes()),
-              stream);
+  const Address flag = workspace + int64_t(x.bytes()), slices = flag + kFlagBytes;
+  bool* const needs_repair = flag.as<bool>();
+  check(launch_rewrite(kernel.math, a, b, needs_repair, stream),
+        "launch the rewriting of operands");
+  launch_gemm(gpu, kernel, as_rewritten(kernel, p, workspace), plan, slices, stream, needs_repair);
   if (kernel.math != Math::terms) return;
-  check(launch_repair(p, output_of(p), gpu.multiprocessors, stream), "launch a product's repair");
+  check(launch_repair(p, output_of(p), needs_repair, gpu.multiprocessors, stream),
+        "launch a product's repair");
 }
 
 const char* rewritten_refusal(const GemmKernel& kernel, const MatmulProblem& p) {
@@ -161,7 +162,7 @@ double rewritten_cost(const Gpu& gpu, const GemmKernel& kernel, const MatmulProb
 size_t rewritten_workspace(const Gpu& gpu, const GemmKernel& kernel, const MatmulProblem& p) {
   const MatmulProblem part = first_part(kernel, p);
   const Plan plan = choose_plan(gpu, kernel, as_rewritten(kernel, part));
-  return size_t(Targets(kernel, part).bytes()) + slice_bytes(part, plan);
+  return size_t(Targets(kernel, part).bytes()) + kFlagBytes + slice_bytes(part, plan);
 }
 
 void launch_rewritten(const Gpu& gpu, const GemmKernel& kernel, const MatmulProblem& p,
