@@ -35,8 +35,9 @@ struct MatmulKernel {
   int operand_alignment = 1;
   int out_alignment = 1;
 
-  // The next three see the problem as `launch` will, but may be given placeholder addresses of the
-  // same alignment. They run on every call, so keep them to tens of nanoseconds.
+  // The next three see the problem as `launch` will, but may be given other addresses at which the
+  // rows are as aligned; a refusal must not depend on addresses at all. They run on every call, so
+  // keep them to tens of nanoseconds.
   std::function<const char*(const MatmulProblem&)> refusal;  // optional: why not, or null
   std::function<double(const MatmulProblem&)> cost;          // estimated seconds
   std::function<size_t(const MatmulProblem&)> workspace;     // optional: bytes, not zeroed

@@ -111,7 +111,7 @@ class MatmulCall {
     const std::optional<Allocation> result_buffer = bind_result(out);
     const std::optional<View> dense_bias = bind_bias();
     const int64_t zero_bytes = bind_operands();
-    allocate_plan(call_, plan);
+    allocate_plan(call_, plan, work_);
 
     Queue& queue = call_.queue();
     const auto work = [&] {

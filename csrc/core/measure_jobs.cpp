@@ -49,7 +49,7 @@ Job matmul_job(Runtime& runtime, const MatmulRequest& request) {
   planning.finish();
 
   const auto prepare = [plan, work](Call& call) mutable -> Job::Step {
-    allocate_plan(call, plan);
+    allocate_plan(call, plan, work);
     return [plan, work](Queue& queue, const Slot& slot) mutable {
       work.problem.a.address = slot.inputs[0];
       work.problem.b.address = slot.inputs[1];

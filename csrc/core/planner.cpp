@@ -161,22 +161,48 @@ View view_of(const Matrix& x, const Matrix& packed, const MatmulProblem& p, cons
           {x.outer_stride, x.inner_stride, x.row_stride, x.col_stride}};
 }
 
-// One launch, with its repacking. `given` has the arrays as they came.
-void enqueue_once(Queue& queue, const MatmulPlan& plan, const MatmulProblem& given) {
+// Calls `visit(given)` for each launch, with the arrays as they came.
+template <class Visit>
+void for_each_launch(const BatchedMatmul& work, Visit visit) {
+  if (work.loops.empty()) return visit(work.problem);
+  int64_t launches = 1;
+  for (const BatchLevel& loop : work.loops) launches *= loop.size;
+  for (int64_t launch = 0; launch < launches; ++launch) {
+    MatmulProblem given = work.problem;
+    int64_t rest = launch;
+    for (const BatchLevel& loop : work.loops) {
+      for (const Role& role : kRoles) {
+        Address& address = (given.*role.matrix).address;
+        address = address + rest % loop.size * loop.*role.loop_stride;
+      }
+      rest /= loop.size;
+    }
+    poll_interrupt();
+    visit(given);
+  }
+}
+
+MatmulProblem as_launched(const MatmulPlan& plan, const MatmulProblem& given) {
   MatmulProblem p = plan.problem;
   p.bias = given.bias;
+  for (int role = 0; role < 3; ++role) {
+    const auto matrix = kRoles[role].matrix;
+    if (plan.repacked_bytes[role] == 0) (p.*matrix).address = (given.*matrix).address;
+  }
+  return p;
+}
+
+// One launch, with its repacking.
+void enqueue_once(Queue& queue, const MatmulPlan& plan, const MatmulProblem& given) {
+  const MatmulProblem p = as_launched(plan, given);
   const auto repack = [&](int role) {
     const Matrix &packed = p.*kRoles[role].matrix, &own = given.*kRoles[role].matrix;
     const View theirs = view_of(own, packed, p, kRoles[role]);
     const View ours = view_of(packed, packed, p, kRoles[role]);
     role == kOut ? enqueue_copy(queue, theirs, ours) : enqueue_copy(queue, ours, theirs);
   };
-  for (int role = 0; role < 3; ++role) {
-    if (plan.repacked_bytes[role] == 0) {
-      (p.*kRoles[role].matrix).address = (given.*kRoles[role].matrix).address;
-    } else if (role != kOut) {
-      repack(role);
-    }
+  for (int role = 0; role < kOut; ++role) {
+    if (plan.repacked_bytes[role] != 0) repack(role);
   }
   plan.kernel->launch(queue, p, plan.workspace);
   if (plan.repacked_bytes[kOut] != 0) repack(kOut);
@@ -213,34 +239,22 @@ MatmulPlan plan_matmul(Runtime& runtime, const BatchedMatmul& work, const Matmul
   return plan;
 }
 
-void allocate_plan(Call& call, MatmulPlan& plan) {
+void allocate_plan(Call& call, MatmulPlan& plan, const BatchedMatmul& work) {
   for (int role = 0; role < 3; ++role) {
     if (const int64_t bytes = plan.repacked_bytes[role]) {
       (plan.problem.*kRoles[role].matrix).address = call.temporary(bytes).address;
     }
   }
-  if (const size_t bytes = plan.kernel->workspace ? plan.kernel->workspace(plan.problem) : 0) {
-    plan.workspace = call.temporary(bytes).address;
-  }
+  if (!plan.kernel->workspace) return;
+  size_t bytes = 0;  // Launches may differ in alignment, and so in what they need.
+  for_each_launch(work, [&](const MatmulProblem& given) {
+    bytes = std::max(bytes, plan.kernel->workspace(as_launched(plan, given)));
+  });
+  if (bytes) plan.workspace = call.temporary(bytes).address;
 }
 
 void enqueue_plan(Queue& queue, const MatmulPlan& plan, const BatchedMatmul& work) {
-  if (work.loops.empty()) return enqueue_once(queue, plan, work.problem);
-  int64_t launches = 1;
-  for (const BatchLevel& loop : work.loops) launches *= loop.size;
-  for (int64_t launch = 0; launch < launches; ++launch) {
-    MatmulProblem given = work.problem;
-    int64_t rest = launch;
-    for (const BatchLevel& loop : work.loops) {
-      for (const Role& role : kRoles) {
-        Address& address = (given.*role.matrix).address;
-        address = address + rest % loop.size * loop.*role.loop_stride;
-      }
-      rest /= loop.size;
-    }
-    poll_interrupt();
-    enqueue_once(queue, plan, given);
-  }
+  for_each_launch(work, [&](const MatmulProblem& given) { enqueue_once(queue, plan, given); });
 }
 
 }  // namespace gpukern

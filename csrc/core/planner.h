@@ -26,7 +26,7 @@ MatmulPlan plan_matmul(Runtime& runtime, const BatchedMatmul& work, const Matmul
                        bool allow_tf32);
 
 // Gives the plan its workspace and the memory to repack into.
-void allocate_plan(Call& call, MatmulPlan& plan);
+void allocate_plan(Call& call, MatmulPlan& plan, const BatchedMatmul& work);
 
 // `work` is what was planned, now with real addresses. It may be enqueued any number of times.
 void enqueue_plan(Queue& queue, const MatmulPlan& plan, const BatchedMatmul& work);

@@ -1,11 +1,14 @@
 """Every matmul kernel, with no tolerance, at the edges of its tile, pipeline and splits."""
 
+import contextlib
 import itertools
 
 import numpy as np
 import pytest
 
-from support.arrays import F32, integers
+import gpukern
+from support.arrays import F32, assert_same, integers, matmul_reference
+from support.rows import Refused
 
 ORDERS = ["CC", "CF", "FC", "FF"]
 
@@ -52,6 +55,17 @@ def test_layouts(row, orders):
         row.exact(row.shape, orders=orders, pad=2, shift=1, on_host=True)
     if not row.sampled and (orders in ("CC", "FF") or not row.slow):
         row.exact(row.small_shape, orders=orders, pad=3, shift=1)
+
+
+def test_a_batch_whose_later_launches_are_less_aligned(row):
+    """Three levels take several launches, and alignment can change the workspace of each."""
+    (m, k), size = (2, 8) if row.slow else (16, 4096), row.dtype.itemsize
+    shape, strides = (2, 2, 2, m, k), [size * x for x in (4 * m * k + 1, 2 * m * k, m * k, k, 1)]
+    flat, b = integers(8 * m * k + 1, row.dtype), integers((2, k, 1), row.dtype, 1)
+    a = gpukern.to_device(flat, device=row.device)._view(shape, tuple(strides), 0)
+    expected = matmul_reference(np.lib.stride_tricks.as_strided(flat, shape, strides), b, row.dtype)
+    with contextlib.suppress(Refused):
+        assert_same(row.matmul(a, b).value.numpy(), expected)
 
 
 def test_batches(row):

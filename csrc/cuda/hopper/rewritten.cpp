@@ -28,9 +28,8 @@ struct Target {
     k_major = (x.col_stride == x.element.bytes) == is_a;
     aligned = (int64_t(x.address.offset) | pitch_of(x) | x.inner_stride | x.outer_stride) % 16 == 0;
     splits = kernel.math == Math::terms && is_a == kernel.transposed;
-    element_bytes = splits                                  ? 2 * kTerms
-                    : kernel.math == Math::terms && aligned ? 0
-                                                            : x.element.bytes;
+    const bool stays = kernel.math == Math::terms && !splits && aligned;
+    element_bytes = splits ? 2 * kTerms : stays ? 0 : x.element.bytes;
     outer = x.outer_stride ? p.outer : 1, inner = x.inner_stride ? p.inner : 1;
     k = round_up(p.k, kPanel);
   }
@@ -144,6 +143,7 @@ void launch_part(const Gpu& gpu, const GemmKernel& kernel, const MatmulProblem& 
 const char* rewritten_refusal(const GemmKernel& kernel, const MatmulProblem& p) {
   MatmulProblem smallest = p;
   smallest.outer = smallest.inner = 1;
+  smallest.a.address = smallest.b.address = {nullptr, 4};  // unaligned, which takes the most
   smallest.m = std::min(p.m, kMinPartExtent), smallest.n = std::min(p.n, kMinPartExtent);
   if (Targets(kernel, smallest).bytes() > kMaxRewrittenBytes) {
     return "k is too deep for its 512 MiB of workspace";

@@ -121,7 +121,7 @@ void launch_matmul(const MatmulKernel& row, MockQueue& queue, const MatmulProble
     require(p.bias.offset % sum_bytes == 0 && !c.overlaps(bias),
             "bias is aligned and apart from c");
   }
-  if (row.workspace) queue.fill(workspace, 0x7f, row.workspace(p));
+  if (const size_t bytes = row.workspace ? row.workspace(p) : 0) queue.fill(workspace, 0x7f, bytes);
 
   const auto kernel = p.dtype == DType::f64 ? multiply<double> : multiply<float>;
   queue.launch(
@@ -158,8 +158,14 @@ std::vector<MatmulKernel> matmul_rows(DTypeSet dtypes) {
   MatmulKernel tf32 = matmul_row("tf32", {DType::f32}, {8, 8, 4}, 8e10);
   tf32.tf32 = true;
 
-  std::vector<MatmulKernel> rows = {matmul_row("plain", dtypes, {8, 8, 4}, 1e10), aligned, split,
-                                    tf32};
+  // Like a row that copies an unaligned a by itself.
+  MatmulKernel plain = matmul_row("plain", dtypes, {8, 8, 4}, 1e10);
+  plain.workspace = [](const MatmulProblem& p) {
+    const bool aligned = (p.a.address.offset | uintptr_t(p.a.row_stride)) % 16 == 0;
+    return aligned ? 0 : size_t(p.m * p.k * size_of(p.dtype));
+  };
+
+  std::vector<MatmulKernel> rows = {plain, aligned, split, tf32};
   for (MatmulKernel& row : rows) {
     row.launch = [row](Queue& queue, const MatmulProblem& p, Address workspace) {
       launch_matmul(row, mock_queue(queue), p, workspace);
