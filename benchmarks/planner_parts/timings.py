@@ -15,12 +15,15 @@ class Timings:
     seconds: np.ndarray
 
     def save(self, path: Path) -> None:
-        np.savez_compressed(path, **asdict(self))
+        """Narrow types, a column at a time, compress to under half."""
+        trials, seconds = np.asfortranarray(self.trials, np.int16), self.seconds.astype(np.float32)
+        np.savez_compressed(path, **asdict(self) | {"trials": trials, "seconds": seconds})
 
     @classmethod
     def load(cls, path: Path) -> "Timings":
         with np.load(path) as arrays:
-            return cls(**arrays)
+            trials = np.ascontiguousarray(arrays["trials"], np.int32)
+            return cls(**dict(arrays) | {"trials": trials})
 
     def only(self, kept_shapes: np.ndarray) -> "Timings":
         kept = kept_shapes[self.shape_of_trial]

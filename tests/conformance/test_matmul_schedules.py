@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import gpukern
-from support.arrays import F32, assert_same, integers
+from support.arrays import F32, assert_same, integers, matmul_reference
 from support.rows import Refused
 
 pytestmark = pytest.mark.accelerator
@@ -24,6 +24,7 @@ GRIDS = {
     "shared and sliced": (2, 4, 900),
     "split in eight": (2, 5, 67),
     "split everywhere": (1, 1, 700),
+    "sliced over two waves": (3, 23, 100),
 }
 
 
@@ -67,8 +68,29 @@ def test_equal_rows_and_columns_give_equal_bits(row, seed):
     assert_same(c, np.full_like(c, c[0, 0]))
 
 
+@pytest.mark.parametrize("grid", ["several waves", "split in eight", "split everywhere"])
+def test_a_lone_value_that_bfloat16_terms_cannot_hold(row, grid):
+    """Only the few threads that meet it can know that the product needs a repair."""
+    m, n, k = (count * size for count, size in zip(GRIDS[grid], row.tile, strict=True))
+    tiny = [2.0**-126 * (1 + 2.0**-23)] if row.dtype == F32 and not row.kernel._tf32 else []
+    random = np.random.default_rng(row.tile)
+    for value, in_b in itertools.product([np.inf, *tiny], (False, True)):
+        a, b = (2 * np.sign(integers(shape, row.dtype)) for shape in ((m, k), (k, n)))
+        line = b[:, random.integers(n)] if in_b else a[random.integers(m)]
+        line[:] = 0
+        line[random.integers(k)] = value
+        try:
+            c = row.matmul(a, b).value
+        except Refused:
+            a = a[:1]  # a matrix-vector kernel
+            c = row.matmul(a, b).value
+        assert_same(c, matmul_reference(a, b, row.dtype), f"{value=}, {in_b=}")
+
+
 @pytest.mark.large
-@pytest.mark.parametrize("batch, m, n, k", [(1, 8300, 8200, 8000), (3, 3000, 3001, 6000)])
+@pytest.mark.parametrize(
+    "batch, m, n, k", [(1, 1500, 1400, 70_000), (1, 2100, 1901, 50_001), (3, 1000, 1001, 40_000)]
+)
 def test_float32_past_the_workspace_bound(device, batch, m, n, k):
     a, b = integers((batch, m, k), F32, seed=1), integers((batch, k, n), F32, seed=2)
     bias = integers(n, F32, seed=3)

@@ -53,6 +53,11 @@ enum class Math : uint8_t {
   terms,  // float32 as bfloat16 terms: consumers split a, and a pass splits b beforehand
 };
 
+// Whether the kernel's a reaches wgmma through registers; see fragments.cuh.
+constexpr bool takes_fragments(Math math, bool transposed) {
+  return math == Math::terms || (math == Math::tf32 && transposed);
+}
+
 // Each width of a transposed kernel has its own inner loop, which takes time to compile.
 constexpr int width_step_of(Math math) { return math == Math::half ? 8 : 32; }
 

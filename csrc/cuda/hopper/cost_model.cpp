@@ -9,6 +9,7 @@ namespace gpukern::cuda::hopper {
 namespace {
 
 constexpr float kMultiplyAddsPerClock = 2048;
+constexpr float kTermProducts = 6;
 constexpr float kGroups = 8;  // of multiprocessors, each with its own path to L2
 
 // A little over the longest, since limits that are close hold each other up.
@@ -122,16 +123,23 @@ float CostModel::l2_clocks(const Plan& plan, const Load& load) const {
           b_.l2 * pairing * requests(plan.cluster_m, b_readers));
 }
 
+// Of a warpgroup's step. An instruction that takes a from registers has a floor, however narrow.
+float CostModel::tensor_clocks() const {
+  const Costs& c = costs_;
+  const float plain = float(kPanel * kernel_.n * kPanel) / kMultiplyAddsPerClock * c.multiplying;
+  if (!takes_fragments(kernel_.math, kernel_.transposed)) return plain;
+  if (kernel_.math == Math::tf32) return plain + c.feeding_tf32;
+  const float fed = plain + c.feeding + (a_.k_major ? 0 : c.turning);
+  return kTermProducts * slowest_of(c.shortest_fed_step, fed);
+}
+
 // A warpgroup's own chain of waits, loads and instructions.
 float CostModel::shortest_step() const {
   const Costs& c = costs_;
-  const float width = float(kernel_.n);
-  if (kernel_.math == Math::terms) {
-    return c.splitting_step + width * (kernel_.m > kPanel ? c.paired_term_column : c.term_column);
-  }
+  if (kernel_.math == Math::terms) return c.splitting_step + tensor_clocks();
   if (!kernel_.transposed) return c.shortest_step;
-  if (kernel_.math == Math::half) return c.shortest_transposed_step;
-  return c.fragment_step + c.fragment_column * width;
+  return kernel_.math == Math::half ? c.shortest_transposed_step
+                                    : c.loading_step + c.loading_column * float(kernel_.n);
 }
 
 float CostModel::step_clocks(const Plan& plan, const Load& load) const {
@@ -144,11 +152,8 @@ float CostModel::step_clocks(const Plan& plan, const Load& load) const {
   }
 
   const bool splits = kernel_.math == Math::terms;
-  const float products = splits ? 6 : 1, warpgroups = float(kernel_.m / kPanel);
-  const float multiplying =
-      products * float(kernel_.m * kernel_.n * kPanel) / kMultiplyAddsPerClock *
-      (splits ? c.multiplying_terms + (a_.k_major ? 0 : c.turning) : c.multiplying) *
-      (1 + c.power_limit * load.mean_busy);
+  const float products = splits ? kTermProducts : 1, warpgroups = float(kernel_.m / kPanel);
+  const float multiplying = warpgroups * tensor_clocks() * (1 + c.power_limit * load.mean_busy);
   const float shared_memory =
       c.operand_read * warpgroups * (kPanel * (splits ? 2 : 1) + products * float(kernel_.n)) +
       a_.writing + b_.writing;
@@ -171,19 +176,19 @@ float CostModel::step_clocks(const Plan& plan, const Load& load) const {
 
 float CostModel::tile_clocks(const Plan& plan, const Load& load) const {
   const Costs& c = costs_;
-  float tile = c.tile + c.tile_line * (a_.lines_cut_short / float(plan.cluster_n) +
-                                       b_.lines_cut_short / float(plan.cluster_m));
-  float result =
-      (kernel_.transposed ? c.transposed_result : c.result) * (plan.slices > 1  ? 2
-                                                               : float_results_ ? c.float_result
-                                                                                : 1);
+  float tile = c.tile + c.tile_line * load.together *
+                            (a_.lines_cut_short / float(plan.cluster_n) +
+                             b_.lines_cut_short / float(plan.cluster_m));
+  float result = kernel_.transposed ? c.transposed_result : c.result;
+  if (plan.slices > 1 || float_results_) result *= c.float_result;
   if (splits_sectors_) result += c.split_result;
   if (kernel_.transposed) {
     tile += c.transposed_tile;
     if (plan.slices > 1 || float_results_) tile += c.transposed_float_row * float(kernel_.n);
     if (plan.slices == 1 && !aligned_results_) result += c.transposed_unaligned_result;
   } else if (plan.slices == 1 && !aligned_results_) {
-    tile += c.unaligned_tile, result += c.unaligned_result;
+    tile += c.unaligned_tile + c.unaligned_warp * tile_warps_ * load.together;
+    result += c.unaligned_result;
   }
   return tile + result * tile_results_ * load.together;
 }
@@ -192,14 +197,15 @@ float CostModel::memory_clocks(const Plan& plan, const Load& load) const {
   const Costs& c = costs_;
   const Fetch& larger = b_is_larger_ ? b_ : a_;
   const float readers = b_is_larger_ ? load.cluster_rows : load.cluster_columns;
-  const float waste =
-      (readers > 1 ? c.read_twice : 0) + (readers > 2 ? c.read_again : 0) +
-      (readers > 1 && plan.cluster() > 1 ? c.read_apart : 0) + c.read_unevenly * load.unevenness +
-      (plan.leaves_room && !load.leaves_half_idle && plan.cluster() > 2 ? c.read_crowded : 0) +
-      c.read_in_parts * float(std::min(plan.cluster_k * plan.slices - 1, 2)) +
-      (larger.aligned ? 0 : c.read_unaligned) + (larger.narrow ? c.read_narrow : 0) +
-      (larger.k_major ? c.rows_out_of_step : c.read_out_of_step) /
-          float(plan.cluster_m * plan.cluster_n);
+  const float neighbours = float(plan.cluster_m * plan.cluster_n);
+  float waste = (larger.k_major ? c.lines_out_of_step : c.panels_out_of_step) / neighbours +
+                c.read_in_parts * float(std::min(plan.cluster_k * plan.slices - 1, 2)) +
+                c.read_unevenly * load.unevenness;
+  if (readers > 1) waste += c.second_reader + (plan.cluster() > 1 ? c.readers_apart : 0);
+  if (readers > 2) waste += c.third_reader;
+  if (!larger.aligned) waste += c.read_unaligned;
+  if (larger.narrow) waste += c.read_narrow;
+  if (plan.leaves_room && !load.leaves_half_idle && plan.cluster() > 2) waste += c.read_crowded;
   return c.reading * read_clocks_ * (1 + waste) + c.writing * write_clocks_;
 }
 
@@ -216,8 +222,9 @@ float CostModel::once_clocks(const Plan& plan, const Load& load) const {
     clocks += c.cluster_sum + c.cluster_partial * warps * kWarpRows * float(kernel_.n);
     if (kernel_.transposed) clocks += c.transposed_cluster_sum;
   }
-  if (plan.slices > 1)
+  if (plan.slices > 1) {
     clocks += c.slice_sum + (c.slice + c.slice_partial * results_) * float(plan.slices);
+  }
   return clocks;
 }
 

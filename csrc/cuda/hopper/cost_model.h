@@ -41,6 +41,7 @@ class CostModel {
   Fetch fetch_of(const Matrix& x, bool k_major, int64_t extent, int tile_extent, int64_t k) const;
   Load load_of(const Plan& plan) const;
   float l2_clocks(const Plan& plan, const Load& load) const;
+  float tensor_clocks() const;
   float shortest_step() const;
   float step_clocks(const Plan& plan, const Load& load) const;
   float tile_clocks(const Plan& plan, const Load& load) const;

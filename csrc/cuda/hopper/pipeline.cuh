@@ -15,8 +15,6 @@ struct Shape {
   static constexpr int kStepK = kMath == Math::tf32 ? kFloatPanel : kPanel;
   // A step of terms has a stage for each term of b. The first two also hold a half each of a.
   static constexpr int kStagesPerStep = kMath == Math::terms ? kTerms : 1;
-  static constexpr bool kAInRegisters =
-      kMath == Math::terms || (kMath == Math::tf32 && kTransposed);
   static constexpr int kABytes = kM * kStepBytes;
   static constexpr int kSums = kN / 2;  // for each consumer thread
   static constexpr int kConsumerWarps = kM / kWarpRows, kConsumers = 32 * kConsumerWarps;

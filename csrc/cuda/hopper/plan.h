@@ -46,7 +46,7 @@ inline bool overlaps_edges(int64_t steps) { return steps >= 6; }
 // differ from card to card, so clusters of four or eight leave about one in eleven idle, and those
 // of three, which divides few groups, one in eight.
 inline int usable_multiprocessors(const Gpu& gpu, int cluster) {
-  if (cluster == 3) return gpu.multiprocessors * 7 / 8;
+  if (cluster == 3) return gpu.multiprocessors * 7 / 8 / 3 * 3;
   return cluster > 2 ? gpu.multiprocessors * 10 / 11 : gpu.multiprocessors;
 }
 

@@ -12,7 +12,8 @@ template <class S, Side kSide>
 struct Producer {
   static constexpr bool kIsA = kSide == Side::a;
   static constexpr bool kInHalves = kIsA && S::kMath == Math::terms;
-  static constexpr int kBoxLength = kIsA && S::kAInRegisters ? kFloatPanel : kPanel;
+  static constexpr int kBoxLength =
+      kIsA && takes_fragments(S::kMath, S::kTransposed) ? kFloatPanel : kPanel;
   static constexpr int kBoxBytes = kBoxLength * kStepBytes;
   static constexpr int kMostBoxes = kIsA             ? S::kM / kBoxLength
                                     : S::kTransposed ? 1
