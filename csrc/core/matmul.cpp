@@ -136,7 +136,8 @@ class MatmulCall {
     const int64_t size = size_of(p.dtype);
     const int64_t panels =
         std::min({layout_.bytes() / kLeastPanelBytes, p.m / kLeastPanelRows, kMostPanels});
-    if (panels < 2 || request_.out || request_.value_on_device || p.products() > 1 ||
+    // Rows of one element are a single line, which a panel could start anywhere in, unaligned.
+    if (panels < 2 || p.k == 1 || request_.out || request_.value_on_device || p.products() > 1 ||
         call_.runtime().info().unified_memory || p.a.col_stride != size ||
         p.a.row_stride != p.k * size || a_.buffer_bytes == 0) {
       return p.m;

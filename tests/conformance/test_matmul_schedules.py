@@ -1,5 +1,6 @@
 """Shapes that make a kernel share operands, split k and reuse its blocks, as it does at scale."""
 
+import contextlib
 import itertools
 
 import numpy as np
@@ -106,3 +107,11 @@ def test_host_arrays_in_panels_give_the_bits_of_device_arrays(device, shape):
     resident = gpukern.to_device(a, device=device)
     whole = gpukern.matmul(resident, b, bias=b[0], kernel=result.kernel)
     assert_same(result.value, whole.value.numpy())
+
+
+def test_a_large_outer_product_of_host_arrays(row):
+    """In panels, the last would start at an unaligned element of a."""
+    n = 4096 // row.dtype.itemsize
+    a, b = integers((4097, 1), row.dtype, seed=1), integers((1, n), row.dtype, seed=2)
+    with contextlib.suppress(Refused):
+        assert_same(row.matmul(a, b).value, matmul_reference(a, b, row.dtype))

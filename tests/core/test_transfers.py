@@ -132,3 +132,8 @@ def test_a_large_product_moves_in_panels_and_each_byte_once(mock, shape, setting
     np.testing.assert_array_equal(value, a @ b + bias)
     moved = np.array([mock.counter(name) for name in counters]) - before
     assert moved.tolist() == [3, a.nbytes + b.nbytes + bias.nbytes, value.nbytes]
+
+
+def test_an_outer_product_goes_whole_since_a_panel_could_start_unaligned(mock):
+    a, b = integers((4097, 1), F32, seed=1), integers((1, 1024), F32, seed=2)
+    assert_same(gpukern.matmul(a, b, device=mock.DISCRETE, kernel="plain").value, a * b)
