@@ -12,8 +12,7 @@ namespace {
 // What the pool keeps across a synchronisation. Growing it again costs milliseconds.
 constexpr uint64_t kIdleBytes = uint64_t{1} << 30;
 
-// Larger workspaces mean longer kernels, and are better shared between graphs, as nodes' are.
-constexpr size_t kLeastKeptBytes = 1 << 20, kMostKeptBytes = 32 << 20;
+constexpr size_t kLeastKeptBytes = 1 << 20;
 
 // CUDA calls back on a thread of its own, where nothing can be freed.
 std::weak_ptr<void> lifetime_of(cudaGraph_t graph) {

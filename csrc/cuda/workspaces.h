@@ -11,6 +11,10 @@
 
 namespace gpukern::cuda {
 
+// The most that a graph keeps. Larger workspaces mean longer kernels, and are better shared between
+// graphs, as those of allocating nodes are.
+inline constexpr size_t kMostKeptBytes = 32 << 20;
+
 class Workspaces {
  public:
   explicit Workspaces(int ordinal) : ordinal_(ordinal) {}

@@ -11,8 +11,8 @@
 
 namespace gpukern::cuda::hopper {
 
-// Operands move as panels of 64 rows of a, or columns of b, by one step of k. A step is 128 bytes,
-// the span of the widest swizzle. Each consumer warpgroup takes one panel of a and all those of b.
+// Operands move as panels of 64 rows of a, or columns of b, by 128 bytes of k, the span of the
+// widest swizzle. Each consumer warpgroup takes one panel of a and all those of b.
 inline constexpr int kPanel = 64;
 inline constexpr int kStepBytes = 128;
 inline constexpr int kPanelBytes = kPanel * kStepBytes;
@@ -52,6 +52,9 @@ enum class Math : uint8_t {
   tf32,   // float32 rounded to 11 bits; k is contiguous, except in a transposed kernel's a
   terms,  // float32 as bfloat16 terms: consumers split a, and a pass splits b beforehand
 };
+
+// A step of k fills one stage, except that a step of terms fills three.
+constexpr int step_k_of(Math math) { return math == Math::tf32 ? kFloatPanel : kPanel; }
 
 // Whether the kernel's a reaches wgmma through registers; see fragments.cuh.
 constexpr bool takes_fragments(Math math, bool transposed) {
@@ -101,7 +104,7 @@ struct Operand {
   int inner_step, outer_step;  // 1, or 0 where the batch broadcasts
   // The blocks of a cluster that need the same panels each fetch one piece of them, for all.
   int sharers, sharer_mask;      // the mask is of the ranks that share with rank 0
-  int boxes;                     // in a piece, each a panel further than the last
+  int boxes;                     // in a piece, side by side
   int piece_boxes, piece_lines;  // from one piece's start to the next's
   int last_line, line_bytes;     // no piece starts further on, so the last two may overlap
   int prefetch_steps, prefetch_turns;
@@ -132,7 +135,7 @@ struct GemmArguments {
   int ring_bytes;   // of the stages, or of the partial sums that take their place
   int store_bytes;  // of each consumer warp's buffer
   bool store_by_tma;
-  bool* needs_repair;    // set by a product of terms that leaves NaN in c
+  bool* needs_repair;    // see `mark_for_repair`
   int warps_per_store;   // of a transposed kernel: a warpgroup's four, or one
   bool hands_over_late;  // the next grid starts only once this one has asked for its operands
 };

@@ -12,7 +12,7 @@ struct Shape {
   static constexpr int kM = kRows, kN = kColumns;
   static constexpr bool kTransposed = kIsTransposed;
   static constexpr int kWidthStep = width_step_of(kMath);
-  static constexpr int kStepK = kMath == Math::tf32 ? kFloatPanel : kPanel;
+  static constexpr int kStepK = step_k_of(kMath);
   // A step of terms has a stage for each term of b. The first two also hold a half each of a.
   static constexpr int kStagesPerStep = kMath == Math::terms ? kTerms : 1;
   static constexpr int kABytes = kM * kStepBytes;

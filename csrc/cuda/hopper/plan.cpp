@@ -7,6 +7,7 @@
 #include "core/problem_key.h"
 #include "core/recent_values.h"
 #include "cuda/hopper/cost_model.h"
+#include "cuda/workspaces.h"
 
 namespace gpukern::cuda::hopper {
 namespace {
@@ -40,9 +41,10 @@ void for_each_slicing(float blocks, float usable, float steps, Visit visit) {
   const int in_one_wave = int(std::min(usable / blocks, steps / 3));
   if (in_one_wave >= 3) return visit(in_one_wave);  // a cluster does better for two
 
+  constexpr int kMostWaves = 4;
   constexpr float kLeastSteps = 10, kGain = 0.9f;
   float span = usable >= 2 * blocks ? 0.5f : std::ceil(blocks / usable);  // in whole tiles' times
-  for (int waves = 2; waves <= kMostSlicedWaves; ++waves) {
+  for (int waves = 2; waves <= kMostWaves; ++waves) {
     const int slices = int(float(waves) * usable / blocks);
     if (slices < 2 || steps < kLeastSteps * float(slices)) continue;
     if (float(waves) > kGain * span * float(slices)) continue;
@@ -106,6 +108,8 @@ void for_each_plan(const Gpu& gpu, const GemmKernel& kernel, const MatmulProblem
     const GemmKernel narrowed = kernel.at_width(width);
     const CostModel model(gpu, narrowed, seen);
     for_each_division(gpu, narrowed, model, [&](const Plan& division) {
+      // More would put a node that allocates in a caller's graph, which then cannot be cloned.
+      if (slice_bytes(p, division) > kMostKeptBytes) return;
       for_each_sharing(gpu, narrowed, model, division, [&](Plan plan) {
         plan.seconds = model.seconds(plan);
         visit(plan);

@@ -14,9 +14,6 @@ inline constexpr int kBandHeight = 2048;
 // A block with no more steps than this gains much from starting while the last launch still runs.
 inline constexpr int kShortRunSteps = 24;
 
-// Slices of k make no more waves of blocks than this, which bounds their workspace.
-inline constexpr int kMostSlicedWaves = 4;
-
 struct Plan {
   int width = 0;  // of a tile; only a transposed kernel has a choice
   // A cluster is a rectangle of tiles that share operands, for each of some parts of k.
@@ -35,7 +32,7 @@ inline int64_t pitch_of(const Matrix& x) {
 }
 
 inline int64_t steps_of(const GemmKernel& kernel, const MatmulProblem& p) {
-  return kernel.math == Math::tf32 ? ceil_div(p.k, kFloatPanel) : ceil_div(p.k, kPanel);
+  return ceil_div(p.k, step_k_of(kernel.math));
 }
 
 // TMA fills a line past the matrix's edge with zeros more slowly than it loads one. So, unless k is

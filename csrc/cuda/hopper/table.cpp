@@ -27,7 +27,7 @@ void launch_direct(const Gpu& gpu, const GemmKernel& kernel, const MatmulProblem
 
 MatmulKernel row_of(const Gpu& gpu, const GemmKernel& kernel, const char* prefix) {
   MatmulKernel row;
-  row.tile = {kernel.m, kernel.n, kernel.math == Math::tf32 ? kFloatPanel : kPanel};
+  row.tile = {kernel.m, kernel.n, step_k_of(kernel.math)};
   row.dtypes = kernel.math == Math::half ? kHalfTypes : DTypeSet{DType::f32};
   row.name = prefix;
   if (kernel.transposed) {
