@@ -29,11 +29,11 @@ struct Consumer {
         constexpr bool kAKMajor = decltype(a_k_major)::value;
         if constexpr (S::kTransposed) {
           with_width<S::kN>(args.width, [&](auto width) {
-            multiply_16_bits<decltype(width)::value, kAKMajor, true>(args, steps, sums);
+            multiply_by_type<decltype(width)::value, kAKMajor, true>(args, steps, sums);
           });
         } else {
           with_constant(args.b.k_major, [&](auto b_k_major) {
-            multiply_16_bits<S::kN, kAKMajor, decltype(b_k_major)::value>(args, steps, sums);
+            multiply_by_type<S::kN, kAKMajor, decltype(b_k_major)::value>(args, steps, sums);
           });
         }
       });
@@ -67,10 +67,9 @@ struct Consumer {
   }
 
   template <int kWidth, bool kAKMajor, bool kBKMajor>
-  __device__ void multiply_16_bits(const GemmArguments& args, int steps, Sums& sums) {
+  __device__ void multiply_by_type(const GemmArguments& args, int steps, Sums& sums) {
     if constexpr (S::kMath == Math::terms) {
       multiply_terms<kWidth, kAKMajor, kBKMajor>(steps, sums);
-      if (mark_for_repair<kWidth>(sums)) *args.needs_repair = true;
     } else if (args.bfloat16) {
       multiply_plain<Input::bf16, kWidth, kAKMajor, kBKMajor>(steps, sums);
     } else {
@@ -162,15 +161,6 @@ struct Consumer {
 #pragma unroll
       for (int i = 0; i < kWidth / 2; ++i) sums[i] += fresh[i];
     }
-  }
-
-  // Terms can overflow where their float32 would not, so infinities also become NaN.
-  template <int kWidth>
-  __device__ static bool mark_for_repair(Sums& sums) {
-    bool marked = false;
-#pragma unroll
-    for (int i = 0; i < kWidth / 2; ++i) marked |= isnan(sums[i] = fmaf(sums[i], 0.0f, sums[i]));
-    return marked;
   }
 
   template <Input kInput, int kWidth, bool kBKMajor>

@@ -50,6 +50,7 @@ __device__ void consume(const GemmArguments& args, Stage<S> stage, char* shared,
     if (shares_k(schedule)) sync_cluster_relaxed();  // every block has finished with its stages
     if (!epilogue.has_rows(work)) continue;
     if (shares_k(schedule) && !ClusterSum<S>{args, shared, warp}.add_up(sums)) continue;
+    if constexpr (S::kMath == Math::terms) mark_for_repair(sums, args.needs_repair);
     epilogue.store(work, sums);
   }
   epilogue.drain();

@@ -139,7 +139,8 @@ void plan_overlap(const Gpu& gpu, const MatmulProblem& seen, const Plan& plan, i
   }
 }
 
-void sum_slices(const MatmulProblem& p, int slices, Address workspace, cudaStream_t stream) {
+void sum_slices(const MatmulProblem& p, int slices, Address workspace, cudaStream_t stream,
+                bool* needs_repair) {
   const int64_t quads_per_row = ceil_div(p.n, 4);
   const SumSlicesArguments args{workspace.as<const float4>(),
                                 slices,
@@ -147,7 +148,8 @@ void sum_slices(const MatmulProblem& p, int slices, Address workspace, cudaStrea
                                 Divisor(quads_per_row),
                                 Divisor(p.m),
                                 Divisor(p.inner),
-                                output_of(p)};
+                                output_of(p),
+                                needs_repair};
   check(launch_sum_slices(args, stream), "launch the sum of a product's slices");
 }
 
@@ -214,7 +216,7 @@ void launch_gemm(const Gpu& gpu, const GemmKernel& widest, const MatmulProblem& 
   const Launch grid{dim3(s.clusters * cluster.x, cluster.y, cluster.z), kernel.threads,
                     shared_bytes, cluster};
   check(launch_overlapped(kernel.function, grid, &args, stream), "launch a Hopper product");
-  if (plan.slices > 1) sum_slices(p, plan.slices, workspace, stream);
+  if (plan.slices > 1) sum_slices(p, plan.slices, workspace, stream, needs_repair);
 }
 
 }  // namespace gpukern::cuda::hopper

@@ -20,6 +20,7 @@ struct SumSlicesArguments {
   int slices, quads_per_slice;
   Divisor quads_per_row, rows, inner;
   Output c;
+  bool* needs_repair;  // null unless the product was of terms
 };
 cudaError_t launch_sum_slices(const SumSlicesArguments& args, cudaStream_t stream);
 
@@ -37,7 +38,7 @@ struct Rewrite {
   Divisor octets_per_line;  // padded, like the next
   Divisor padded_lines, inner;
 };
-// It also clears `needs_repair`.
+// It also clears `needs_repair`, unless that is null.
 cudaError_t launch_rewrite(Math math, const Rewrite& a, const Rewrite& b, bool* needs_repair,
                            cudaStream_t stream);
 

@@ -44,7 +44,9 @@ __global__ void __launch_bounds__(kThreads) repair(const __grid_constant__ Repai
   const int x = threadIdx.x % kSide, y = threadIdx.x / kSide;
   wait_for_previous_grid();
   let_next_grid_start();
-  if (!*args.needed) return;
+  // The flag can be raised for nothing, so the bits must not depend on it. These scales can turn an
+  // unmarked total into NaN.
+  if (!*args.needed && c.scale != 0 && isfinite(c.scale)) return;
 
   for (int tile = blockIdx.x; tile < args.tiles; tile += gridDim.x) {
     int outer = tile;

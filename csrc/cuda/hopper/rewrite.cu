@@ -53,7 +53,7 @@ __global__ void __launch_bounds__(kThreads) rewrite(const __grid_constant__ Rewr
   if (sizeof(Source) == 2 && count > 0 && threadIdx.x % 2 == 0) prefetch_to_l2(source);
   wait_for_previous_grid();
   let_next_grid_start();
-  if (blockIdx.x == 0 && threadIdx.x == 0) *args.needs_repair = false;
+  if (args.needs_repair && blockIdx.x == 0 && threadIdx.x == 0) *args.needs_repair = false;
   if (!inside) return;
 
   Octet<Source> octet;

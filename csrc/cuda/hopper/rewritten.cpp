@@ -131,11 +131,11 @@ void launch_part(const Gpu& gpu, const GemmKernel& kernel, const MatmulProblem& 
   const Targets x(kernel, p);
   const Rewrite a = x.a.rewrite(p, workspace), b = x.b.rewrite(p, workspace + int64_t(x.a.bytes()));
   const Address flag = workspace + int64_t(x.bytes()), slices = flag + kFlagBytes;
-  bool* const needs_repair = flag.as<bool>();
+  bool* const needs_repair = kernel.math == Math::terms ? flag.as<bool>() : nullptr;
   check(launch_rewrite(kernel.math, a, b, needs_repair, stream),
         "launch the rewriting of operands");
   launch_gemm(gpu, kernel, as_rewritten(kernel, p, workspace), plan, slices, stream, needs_repair);
-  if (kernel.math != Math::terms) return;
+  if (!needs_repair) return;
   check(launch_repair(p, output_of(p), needs_repair, gpu.multiprocessors, stream),
         "launch a product's repair");
 }

@@ -1,6 +1,6 @@
 // The second pass of a product whose k was cut into more parts than a cluster can add up.
-#include "cuda/hopper/output.cuh"
 #include "cuda/hopper/passes.h"
+#include "cuda/hopper/terms.cuh"
 
 namespace gpukern::cuda::hopper {
 namespace {
@@ -44,10 +44,13 @@ __global__ void __launch_bounds__(kThreads)
   const int row = args.rows.take_remainder(quad);
   const int inner = args.inner.take_remainder(quad);
   const Output& c = args.c;
-  const auto finished = [&](float x, int i) { return finish(c, x, bias_at(c, column + i)); };
-  if (!c.plain)
-    sum = {finished(sum.x, 0), finished(sum.y, 1), finished(sum.z, 2), finished(sum.w, 3)};
-  store_four(c, row_of(c, quad, inner, row), column, sum);
+  float x[] = {sum.x, sum.y, sum.z, sum.w};
+  if (args.needs_repair) mark_for_repair(x, args.needs_repair);
+  if (!c.plain) {
+#pragma unroll
+    for (int i = 0; i < 4; ++i) x[i] = finish(c, x[i], bias_at(c, column + i));
+  }
+  store_four(c, row_of(c, quad, inner, row), column, {x[0], x[1], x[2], x[3]});
 }
 
 template <int kTeams>

@@ -27,4 +27,14 @@ __device__ inline Terms split(float x, float y) {
   return {high, middle, low | __vminu2(lost, 0x00010001) * 0x7fff};
 }
 
+// Terms and partial sums can overflow where float32 added in order would not, so infinities also
+// become NaN. If any total is NaN, this asks for the pass in repair.cu.
+template <int kCount>
+__device__ void mark_for_repair(float (&totals)[kCount], bool* needs_repair) {
+  bool marked = false;
+#pragma unroll
+  for (float& total : totals) marked |= isnan(total = fmaf(total, 0.0f, total));
+  if (marked) *needs_repair = true;
+}
+
 }  // namespace gpukern::cuda::hopper
