@@ -110,11 +110,14 @@ def test_a_child_forked_in_mid_call_multiplies():
 
 def test_a_processor_without_avx_gets_the_portable_kernels():
     require_x86()
-    emulator = require_tool("qemu-x86_64", "apt-get install qemu-user")
+    launcher = [require_tool("qemu-x86_64", "apt-get install qemu-user"), "-cpu", "Nehalem"]
+    numpy_alone = [*launcher, sys.executable, "-c", "import numpy"]
+    if "OPENBLAS_CORETYPE" in os.environ and subprocess.call(numpy_alone, timeout=300) != 0:
+        pytest.skip("OPENBLAS_CORETYPE makes NumPy itself need AVX")
     script = """
         print(*(kernel.name for kernel in gpukern.kernels("matmul")))
         for dtype in ("float16", "float32", "float64"):
             x = square(70, dtype).value
             assert (gpukern.add_relu_mul(x, 1, 2).value == 142).all()
     """
-    assert run(script, launcher=[emulator, "-cpu", "Nehalem"]) == ["portable"]
+    assert run(script, launcher=launcher) == ["portable"]
