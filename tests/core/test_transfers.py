@@ -135,5 +135,5 @@ def test_a_large_product_moves_in_panels_and_each_byte_once(mock, shape, setting
 
 
 def test_an_outer_product_goes_whole_since_a_panel_could_start_unaligned(mock):
-    a, b = integers((4097, 1), F32, seed=1), integers((1, 1024), F32, seed=2)
+    a, b = integers((4097, 1), F16, seed=1), integers((1, 2048), F16, seed=2)
     assert_same(gpukern.matmul(a, b, device=mock.DISCRETE, kernel="plain").value, a * b)

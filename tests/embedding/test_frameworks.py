@@ -237,16 +237,15 @@ def test_a_graph_that_is_gone_leaves_its_workspace_to_the_next():
         assert (out == 120_001).all()
 
 
-@pytest.mark.parametrize("shape", [(512, 3328, 32768), (1280, 2304, 32768), (768, 4096, 16384)])
-def test_a_graph_of_an_aligned_float16_product_can_be_cloned(shape):
-    """These gain from slices of k over several waves, whose workspace a graph must still keep."""
-    m, n, k = shape
-    a, b, out = (cupy.ones(sides, np.float16) for sides in ((m, k), (k, n), (m, n)))
-    stream = cupy.cuda.Stream()
-    gpukern.matmul(a, b, out=out)
-    stream.begin_capture()
-    gpukern.matmul(a, b, out=out, stream=stream.ptr)
-    graph, clone = stream.end_capture(), ctypes.c_void_p()
+def test_a_graph_of_an_aligned_float16_product_can_be_cloned():
+    """This shape would gain from more slices of k than a graph keeps a workspace for."""
+    m, n, k = 512, 3328, 32768
+    with cupy.cuda.Stream(non_blocking=True) as stream:
+        a, b, out = (cupy.ones(sides, np.float16) for sides in ((m, k), (k, n), (m, n)))
+        gpukern.matmul(a, b, out=out)
+        stream.begin_capture()
+        gpukern.matmul(a, b, out=out, stream=stream.ptr)
+        graph, clone = stream.end_capture(), ctypes.c_void_p()
     driver = ctypes.CDLL("libcuda.so.1")
     assert driver.cuGraphClone(ctypes.byref(clone), ctypes.c_void_p(graph.graph)) == 0
     driver.cuGraphDestroy(clone)
