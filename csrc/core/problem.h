@@ -48,12 +48,12 @@ struct Matrix {
   int64_t outer_stride = 0;
   int64_t inner_stride = 0;
 
-  // Valid for every matrix that a kernel is given, unless it asks for `Layouts::any`.
+  // These hold for every matrix that a kernel is given, unless it asks for `Layouts::any`.
+  bool column_major() const { return col_stride != element.bytes; }
+  int64_t pitch() const { return column_major() ? col_stride : row_stride; }  // in bytes
   DenseMatrix dense() const {
     const int64_t bytes = element.bytes;
-    const bool column_major = col_stride != bytes;
-    return {address, column_major, (column_major ? col_stride : row_stride) / bytes,
-            outer_stride / bytes, inner_stride / bytes};
+    return {address, column_major(), pitch() / bytes, outer_stride / bytes, inner_stride / bytes};
   }
 };
 

@@ -10,7 +10,7 @@ from support.tools import require_hardware
 DEVICE = require_hardware("cuda")
 KERNELS = [k for k in gpukern.kernels("matmul", device=DEVICE) if k.name.startswith("wgmma_split")]
 if not KERNELS:
-    pytest.skip("needs a Hopper card", allow_module_level=True)
+    pytest.skip("needs Hopper hardware", allow_module_level=True)
 
 
 @pytest.mark.parametrize("kernel", KERNELS, ids=lambda kernel: kernel.name)

@@ -38,10 +38,7 @@ double tensor_lanes(const Gpu& gpu, const simt::Machine& machine, int element_by
 // Lines that start halfway through one of L2's 32-byte sectors take longer to copy.
 constexpr double kSplitSectorSlowdown = 1.4;
 
-bool splits_sectors(const MatmulProblem& p) {
-  const auto pitch = [](const Matrix& x) { return std::max(x.row_stride, x.col_stride); };
-  return (pitch(p.a) | pitch(p.b)) % 32 != 0;
-}
+bool splits_sectors(const MatmulProblem& p) { return (p.a.pitch() | p.b.pitch()) % 32 != 0; }
 
 // Where the rows of c do not start on a whole store of four, results leave one by one.
 constexpr double kLoneResultClocks = 0.35, kLoneResultClocksInThread = 40;

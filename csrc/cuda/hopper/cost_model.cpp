@@ -41,13 +41,13 @@ CostModel::CostModel(const Gpu& gpu, const GemmKernel& kernel, const MatmulProbl
   write_clocks_ = float(results_ * result_bytes * clocks_per_byte);
   read_clocks_ = float(bytes_moved(seen) * clocks_per_byte) - write_clocks_;
   b_is_larger_ = n > m;
-  const int64_t row_ends = (kernel.transposed ? seen.m : seen.n) * result_bytes | pitch_of(seen.c);
+  const int64_t row_ends = (kernel.transposed ? seen.m : seen.n) * result_bytes | seen.c.pitch();
   float_results_ = result_bytes == 4, aligned_results_ = row_ends % 16 == 0;
   splits_sectors_ = row_ends % 32 != 0;
 
-  a_ = fetch_of(seen.a, seen.a.col_stride == seen.a.element.bytes, seen.m, kernel.m, seen.k);
-  b_ = fetch_of(seen.b, seen.b.col_stride != seen.b.element.bytes, seen.n, kernel.n, seen.k);
-  reads_per_line_ = std::max(1.0f, kStepBytes / float(pitch_of(seen.b)));
+  a_ = fetch_of(seen.a, !seen.a.column_major(), seen.m, kernel.m, seen.k);
+  b_ = fetch_of(seen.b, seen.b.column_major(), seen.n, kernel.n, seen.k);
+  reads_per_line_ = std::max(1.0f, kStepBytes / float(seen.b.pitch()));
 }
 
 CostModel::Fetch CostModel::fetch_of(const Matrix& x, bool k_major, int64_t extent, int tile_extent,
@@ -68,7 +68,7 @@ CostModel::Fetch CostModel::fetch_of(const Matrix& x, bool k_major, int64_t exte
     ragged = 1 / (panels * std::max(count / 4, 1.0f));
   }
 
-  const int64_t starts = pitch_of(x) | (!k_major && count > 1 ? x.element.bytes * tile_extent : 0);
+  const int64_t starts = x.pitch() | (!k_major && count > 1 ? x.element.bytes * tile_extent : 0);
   const auto by_alignment = [&](float aligned, float straddling, float split) {
     return lines * (starts % 128 == 0 ? aligned : starts % 32 == 0 ? straddling : split);
   };

@@ -123,7 +123,7 @@ void plan_overlap(const Gpu& gpu, const MatmulProblem& seen, const Plan& plan, i
                   GemmArguments& args) {
   constexpr int kSectorBytes = 32;
   const Schedule& s = args.schedule;
-  const int64_t pitches = pitch_of(seen.a) | pitch_of(seen.b);
+  const int64_t pitches = seen.a.pitch() | seen.b.pitch();
   args.hands_over_late =
       !plan.leaves_room && steps_per_block(s) > kShortRunSteps / (pitches % kSectorBytes ? 2 : 1);
 

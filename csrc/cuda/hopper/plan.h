@@ -27,10 +27,6 @@ struct Plan {
   int residents() const { return blocks_per_multiprocessor + leaves_room; }
 };
 
-inline int64_t pitch_of(const Matrix& x) {
-  return x.col_stride == x.element.bytes ? x.row_stride : x.col_stride;
-}
-
 inline int64_t steps_of(const GemmKernel& kernel, const MatmulProblem& p) {
   return ceil_div(p.k, step_k_of(kernel.math));
 }

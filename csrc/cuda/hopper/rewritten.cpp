@@ -25,8 +25,8 @@ struct Target {
   Target(const GemmKernel& kernel, const MatmulProblem& p, bool is_a)
       : matrix(is_a ? &MatmulProblem::a : &MatmulProblem::b), extent(is_a ? p.m : p.n) {
     const Matrix& x = p.*matrix;
-    k_major = (x.col_stride == x.element.bytes) == is_a;
-    aligned = (int64_t(x.address.offset) | pitch_of(x) | x.inner_stride | x.outer_stride) % 16 == 0;
+    k_major = x.column_major() != is_a;
+    aligned = (int64_t(x.address.offset) | x.pitch() | x.inner_stride | x.outer_stride) % 16 == 0;
     splits = kernel.math == Math::terms && is_a == kernel.transposed;
     const bool stays = kernel.math == Math::terms && !splits && aligned;
     element_bytes = splits ? 2 * kTerms : stays ? 0 : x.element.bytes;
@@ -44,7 +44,7 @@ struct Target {
     const int64_t line_bytes = length() * (k_major ? element_bytes : size_of(dtype));
     const int64_t matrix_bytes = lines() * length() * element_bytes;
     Matrix& x = p.*matrix;
-    const bool column_major = x.col_stride != x.element.bytes;
+    const bool column_major = x.column_major();
     x = {address,
          dtype,
          line_bytes,

@@ -161,8 +161,7 @@ std::vector<MatmulKernel> matmul_rows(DTypeSet dtypes) {
   // Like a row that copies an unaligned a by itself.
   MatmulKernel plain = matmul_row("plain", dtypes, {8, 8, 4}, 1e10);
   plain.workspace = [](const MatmulProblem& p) {
-    const int64_t pitch = p.a.dense().leading * size_of(p.dtype);
-    const bool aligned = (p.a.address.offset | uintptr_t(pitch)) % 16 == 0;
+    const bool aligned = (p.a.address.offset | uintptr_t(p.a.pitch())) % 16 == 0;
     return aligned ? 0 : size_t(p.m * p.k * size_of(p.dtype));
   };
 
