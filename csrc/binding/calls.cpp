@@ -46,6 +46,16 @@ py::tuple call_on_trial(const KernelHealth::Record& kernel, Runtime& runtime,
   return run_request(runtime, operation, given.request);
 }
 
+py::tuple result_shape(Runtime& runtime, const Operation& operation, const py::tuple& inputs,
+                       const py::tuple& numbers, const py::tuple& outs, bool values_on_device) {
+  CallArguments given(runtime, operation, inputs, numbers, outs, py::none());
+  given.request.values_on_device = values_on_device;
+  const Results results =
+      compute(operation.name, runtime, [&] { return describe(runtime, operation, given.request); });
+  const Dims& shape = results.layouts[0].shape;
+  return py::cast(std::vector<int64_t>(shape.begin(), shape.end()));
+}
+
 py::tuple record(Graph& graph, const Operation& operation, const py::tuple& inputs,
                  const py::tuple& numbers, const py::tuple& outs, py::handle kernel) {
   CallArguments given(graph.runtime(), operation, inputs, numbers, outs, kernel);
@@ -117,6 +127,7 @@ CallArguments::CallArguments(Runtime& runtime, const Operation& operation, const
 void bind_calls(py::module_& module) {
   module.def("run", &call);
   module.def("run_on_trial", &call_on_trial);
+  module.def("result_shape", &result_shape);
   bind_graph(module);
 }
 

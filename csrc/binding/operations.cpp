@@ -14,6 +14,11 @@ Enum named(const char* const (&names)[N], const std::string& name) {
   return static_cast<Enum>(found - names);
 }
 
+// Of a quantised operand: a block's rows and columns, and the two fields of a Packing.
+using Layout = std::tuple<int32_t, int32_t, int, bool>;
+BlockShape block_of(const Layout& x) { return {std::get<0>(x), std::get<1>(x)}; }
+Packing packing_of(const Layout& x) { return {std::get<2>(x), std::get<3>(x)}; }
+
 OperationPointer make_elementwise(int dtype, int out_dtype, const py::sequence& written) {
   std::vector<Program::Step> steps;
   for (py::handle item : written) {
@@ -32,9 +37,16 @@ void bind_operations(py::module_& module) {
   py::class_<Operation>(module, "Operation").def_readonly("name", &Operation::name);
   module.attr("MAX_ARRAYS") = kMaxInputs;
 
-  module.def("matmul", [](int dtype, int out_dtype, const std::string& activation, bool tf32) {
-    return matmul(dtype_at(dtype), dtype_at(out_dtype),
-                  named<Activation>(kActivationNames, activation), tf32);
+  module.def("matmul", [](int dtype, int out_dtype, const std::string& activation, bool tf32,
+                          bool reproducible, Layout a, Layout b) {
+    return matmul({dtype_at(dtype), dtype_at(out_dtype), named<Activation>(kActivationNames, activation),
+                   tf32, reproducible, {block_of(a), block_of(b)}, {packing_of(a), packing_of(b)}});
+  });
+  module.def("quantize", [](int dtype, int narrow, Layout layout) {
+    return quantize(dtype_at(dtype), dtype_at(narrow), block_of(layout));
+  });
+  module.def("dequantize", [](int dtype, Layout layout) {
+    return dequantize(dtype_at(dtype), block_of(layout), packing_of(layout));
   });
   module.def("add_relu_mul", [](int dtype) { return add_relu_mul(dtype_at(dtype)); });
   module.def("elementwise", &make_elementwise);

@@ -3,14 +3,18 @@ add_library(gpukern_core STATIC
   measure/workload.cpp
   ops/add_relu_mul.cpp
   ops/attention.cpp
+  ops/composed.cpp
   ops/copy.cpp
   ops/elementwise.cpp
   ops/lookup.cpp
   ops/matmul.cpp
   ops/matmul_batches.cpp
+  ops/matmul_complex.cpp
   ops/matmul_fitting.cpp
+  ops/matmul_panels.cpp
   ops/matmul_planner.cpp
   ops/normalize.cpp
+  ops/quantized.cpp
   ops/reduce.cpp
   ops/to_device.cpp
   ops/top_k.cpp

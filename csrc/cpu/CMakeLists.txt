@@ -8,6 +8,8 @@ add_library(gpukern_cpu STATIC
   table.cpp
   top_k.cpp
   matmul/dots.cpp
+  matmul/factor.cpp
+  matmul/groups.cpp
   matmul/layouts.cpp
   matmul/matmul.cpp
   matmul/plan.cpp
@@ -15,9 +17,13 @@ add_library(gpukern_cpu STATIC
   matmul/tiles.cpp
   queue.cpp
   # Each of these is empty on other architectures, and sets its own target: see simd/target.h.
+  simd/amx.cpp
   simd/avx2.cpp
   simd/avx512.cpp
+  simd/avx512_vnni.cpp
+  simd/avx_vnni.cpp
   simd/neon.cpp
+  simd/neon_dot.cpp
   simd/portable.cpp
 )
 target_link_libraries(gpukern_cpu PUBLIC gpukern_core)

@@ -95,7 +95,7 @@ struct Loops {
   TileLoop tile[kMaxTileRows][kMaxTileVectors] = {};  // by rows and vectors, each less one
   DotLoop dot = nullptr;
   // By DType, and null where that type does not go with `dtype`.
-  PackLoop pack[4] = {};                      // from that type
+  PackLoop pack[kTypeCount] = {};                      // from that type
   EpilogueLoop finish[4] = {};                // from `dtype` to that type
   EpilogueLoop elementwise[4] = {};           // from that type to itself
   void (*normalize[4])(const RowTask&) = {};  // of that type
@@ -122,5 +122,21 @@ extern const InstructionSet kPortable, kAvx2, kAvx512, kNeon;
 
 // Those that this processor can run, the fastest first.
 std::vector<const InstructionSet*> supported_instruction_sets();
+
+// Instructions that multiply groups of four bytes along k: four int8, or two bfloat16.
+struct GroupUnit {
+  static constexpr int kSide = 32, kStepBytes = 64;  // of a tile; k is padded to whole steps
+
+  const char* name;
+  DType dtype;
+  double operations_per_s;  // a round figure for one core
+  // sums += a @ b, on a tile of int32 or float32 of which `rows` matter. a's rows are contiguous,
+  // and b is [group][column].
+  void (*multiply)(Rows sums, Rows a, const char* b, int64_t groups, int rows);
+};
+
+extern const GroupUnit kPortableInt8, kAvx2Int8, kAvxVnni, kAvx512Vnni, kAmxInt8, kAmxBfloat16,
+    kNeonDot;
+std::vector<const GroupUnit*> supported_group_units();
 
 }  // namespace gpukern::cpu

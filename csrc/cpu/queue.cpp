@@ -58,7 +58,8 @@ class ImmediateQueue final : public Queue {
     for_each_span(p.count(), size_of(p.target_dtype), [&](int64_t first, int64_t count) {
       for (const int64_t end = first + count; first < end;) {
         const int64_t run = std::min(end - first, row - first % row);
-        copy_run(p, first, run);
+        const int64_t wanted = p.below_diagonal ? first / row % row - first % row : run;
+        if (wanted > 0) copy_run(p, first, std::min(run, wanted));
         first += run;
       }
     });

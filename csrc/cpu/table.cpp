@@ -13,7 +13,10 @@ namespace {
 MatmulKernel matmul_kernel(const InstructionSet& set, double handicap) {
   MatmulKernel kernel;
   kernel.name = set.name;
-  kernel.dtypes = kFloatTypes;
+  kernel.dtypes = kFloatTypes.with(kNarrowTypes);
+  kernel.a_dtypes = kHalfTypes.with(DType::f32).with(kNarrowTypes);
+  kernel.summation = 2 + set.f32.lanes;
+  kernel.refusal = [](const MatmulProblem& p) { return p.is_exact() ? "it sums in floats" : nullptr; };
   kernel.tile = {set.f32.tile_rows, set.f32.tile_cols(),
                  static_cast<int>(kTileStepBytes / set.f32.bytes())};
   kernel.a_layouts = kernel.b_layouts = Layouts::any;
@@ -24,6 +27,21 @@ MatmulKernel matmul_kernel(const InstructionSet& set, double handicap) {
   kernel.launch = [&set](Queue&, const MatmulProblem& p, Address) {
     matmul(set.loops(p.dtype), p);
   };
+  return kernel;
+}
+
+MatmulKernel group_kernel(const GroupUnit& unit, const Loops& loops) {
+  MatmulKernel kernel;
+  kernel.name = unit.name;
+  kernel.dtypes = unit.dtype == DType::i8 ? DTypeSet{DType::i8, DType::i4} : DTypeSet{unit.dtype};
+  kernel.a_dtypes = {DType::i8};
+  kernel.tile = {GroupUnit::kSide, GroupUnit::kSide, GroupUnit::kStepBytes};
+  kernel.a_layouts = kernel.b_layouts = Layouts::any;
+  kernel.fuses = {kAllActivations, /*residual=*/true, /*residual_in_place=*/true};
+  kernel.summation = unit.dtype == DType::i8 ? 32 : 0;
+  kernel.refusal = [&unit](const MatmulProblem& p) { return refusal_of(unit, p); };
+  kernel.cost = [&unit](const MatmulProblem& p) { return estimate_seconds(unit, p); };
+  kernel.launch = [&unit, &loops](Queue&, const MatmulProblem& p, Address) { matmul(unit, loops, p); };
   return kernel;
 }
 
@@ -77,6 +95,9 @@ KernelTable make_kernel_table(int cores) {
     for (auto* kernels : {&table.softmax, &table.layer_norm, &table.rms_norm}) {
       add_kernel(*kernels, set->name, kFloatTypes, block, with_loops(*set, normalize));
     }
+  }
+  for (const GroupUnit* unit : supported_group_units()) {
+    table.matmul.push_back(group_kernel(*unit, sets.front()->f32));
   }
   add_kernel(table.top_k, "portable", kFloatTypes, block, top_k);
   add_kernel(table.reduce, "portable", numbers, block, reduce);

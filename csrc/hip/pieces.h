@@ -27,7 +27,9 @@ template <class Visit>
 void in_pieces(const CopyProblem& whole, int64_t max_blocks, const Visit& visit) {
   // The narrowest rows take two threads for each element.
   if (whole.count() <= max_blocks * simt::kThreads / 2) return visit(whole);
-  const auto axis = std::max_element(whole.shape, whole.shape + kRank) - whole.shape;
+  const int axes = whole.below_diagonal ? 2 : kRank;  // A triangle stays whole.
+  const auto axis = std::max_element(whole.shape, whole.shape + axes) - whole.shape;
+  if (whole.shape[axis] == 1) return visit(whole);
   const int64_t half = whole.shape[axis] / 2;
   CopyProblem front = whole, back = whole;
   front.shape[axis] = half;
@@ -45,6 +47,7 @@ void in_pieces(const MatmulProblem& whole, Tile tile, int64_t max_blocks, const 
   if (down * across * whole.products() <= max_blocks) return visit(whole);
 
   MatmulProblem front = whole, back;
+  front.upper_only = false;
   const auto halve = [&](int64_t MatmulProblem::* size, int64_t multiple) {
     return front.*size = round_up(whole.*size / 2, multiple);
   };
@@ -58,6 +61,7 @@ void in_pieces(const MatmulProblem& whole, Tile tile, int64_t max_blocks, const 
   } else {
     back = whole.from(0, 0, 0, halve(&MatmulProblem::n, simt::kPackBytes));
   }
+  back.upper_only = false;
   in_pieces(front, tile, max_blocks, visit);
   in_pieces(back, tile, max_blocks, visit);
 }

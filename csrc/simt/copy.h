@@ -30,7 +30,7 @@ struct CopyPlane {
   }
 };
 
-// The 16 bytes at an even address, cut from the two aligned packs that hold them.
+// The 16 bytes at any address, cut from the two aligned packs that hold them.
 __device__ __forceinline__ Pack<uint32_t> load_shifted(const void* source, int shift_bytes) {
   const char* aligned = static_cast<const char*>(source) - shift_bytes;
   const auto low = load<Pack<uint32_t>>(aligned), high = load<Pack<uint32_t>>(aligned + kPackBytes);
@@ -45,7 +45,7 @@ __device__ __forceinline__ Pack<uint32_t> load_shifted(const void* source, int s
   Pack<uint32_t> pack;
 #pragma unroll
   for (int i = 0; i < 4; ++i) {
-    pack.at[i] = shift_bytes & 2 ? words[i] >> 16 | words[i + 1] << 16 : words[i];
+    pack.at[i] = static_cast<uint32_t>((uint64_t{words[i + 1]} << 32 | words[i]) >> (shift_bytes & 3) * 8);
   }
   return pack;
 }
@@ -106,7 +106,7 @@ inline constexpr int kTransposeTile = 64;
 template <class Vendor, class Source, class Target>
 __global__ void __launch_bounds__(kThreads) copy_transposed(const CopyArgs args) {
   constexpr int kTile = kTransposeTile, kLinesAtOnce = kThreads / kTile;
-  constexpr int kPadding = sizeof(Target) == 2 ? 2 : 1;  // moves each line on by one bank
+  constexpr int kPadding = sizeof(Target) < 4 ? 4 / sizeof(Target) : 1;  // moves each line on by one bank
   __shared__ Target tile[kTile][kTile + kPadding];
   const CopyProblem& p = args.problem;
 
@@ -116,6 +116,7 @@ __global__ void __launch_bounds__(kThreads) copy_transposed(const CopyArgs args)
   const CopyPlane plane(args, index);
   const auto rows = static_cast<int>(smaller<int64_t>(kTile, p.shape[2] - top));
   const auto cols = static_cast<int>(smaller<int64_t>(kTile, p.shape[3] - left));
+  if (p.below_diagonal && left > top) return;
   const int lane = threadIdx.x % kTile, first_line = threadIdx.x / kTile;
   const int64_t source_at =
       plane.source + (top + lane) * p.source_strides[2] + (left + first_line) * p.source_strides[3];
@@ -138,11 +139,58 @@ __global__ void __launch_bounds__(kThreads) copy_transposed(const CopyArgs args)
   __syncthreads();
 #pragma unroll
   for (int line = 0; line < kTile; line += kLinesAtOnce) {
-    if (lane < cols && first_line + line < rows) {
+    const bool kept = p.below_diagonal && left + lane >= top + first_line + line;
+    if (lane < cols && first_line + line < rows && !kept) {
       static_cast<Target*>(args.target)[target_at + line * p.target_strides[2]] =
           tile[lane][first_line + line];
     }
   }
+}
+
+inline constexpr int kByteTile = 128;
+
+// The same for bytes whose rows and columns are whole, aligned words. A thread turns 4 x 4 at a time.
+template <class Vendor>
+__global__ void __launch_bounds__(kThreads) transpose_bytes(const CopyArgs args) {
+  constexpr int kWords = kByteTile / 4, kTeams = kThreads / kWords;
+  __shared__ uint32_t tile[4][kWords][kWords + 1];
+  const CopyProblem& p = args.problem;
+  uint64_t index = blockIdx.x;
+  const auto left = static_cast<int64_t>(args.extents[2].take(index)) * kByteTile;
+  const auto top = static_cast<int64_t>(args.extents[1].take(index)) * kByteTile;
+  const CopyPlane plane(args, index);
+  const int lane = threadIdx.x % kWords, team = threadIdx.x / kWords;
+  const char* const source = static_cast<const char*>(args.source) + plane.source + top + 4 * lane;
+  char* const target = static_cast<char*>(args.target) + plane.target + left + 4 * lane;
+  Vendor::await_inputs();
+
+  uint32_t words[kWords / kTeams][4] = {};
+#pragma unroll
+  for (int i = 0; i < 4 * kWords / kTeams; ++i) {
+    const int64_t col = left + 4 * (team + i / 4 * kTeams) + i % 4;
+    if (top + 4 * lane < p.shape[2] && col < p.shape[3])
+      words[i / 4][i % 4] = load<uint32_t>(source + col * p.source_strides[3]);
+  }
+#pragma unroll
+  for (int i = 0; i < 4 * kWords / kTeams; ++i) {
+    uint32_t turned = 0;
+#pragma unroll
+    for (int col = 0; col < 4; ++col) turned |= (words[i / 4][col] >> i % 4 * 8 & 0xff) << col * 8;
+    tile[i % 4][lane][team + i / 4 * kTeams] = turned;
+  }
+  __syncthreads();
+#pragma unroll
+  for (int row = team; row < kByteTile; row += kTeams) {
+    if (top + row < p.shape[2] && left + 4 * lane < p.shape[3])
+      store(target + (top + row) * p.target_strides[2], tile[row % 4][row / 4][lane]);
+  }
+}
+
+inline bool turns_whole_words(const CopyProblem& p) {
+  int64_t sizes = int64_t(p.source.offset | p.target.offset) | p.shape[2] | p.shape[3];
+  for (int d : {0, 1}) sizes |= p.source_strides[d] | p.target_strides[d];
+  return p.source_strides[2] == 1 && p.target_strides[3] == 1 &&
+         (sizes | p.source_strides[3] | p.target_strides[2]) % 4 == 0;
 }
 
 // Moves the dimension that a tile should pair with the last into third place, if there is one.
@@ -161,11 +209,12 @@ inline bool arrange_transpose(CopyProblem& p) {
 
 template <class Source, class Target, class Vendor>
 void launch_copy_as(Vendor& vendor, CopyProblem p) {
-  const bool transposed = arrange_transpose(p);
+  const bool transposed = p.below_diagonal || arrange_transpose(p);
+  const bool in_words = sizeof(Target) == 1 && transposed && turns_whole_words(p);
   int64_t rows = p.shape[2], cols;
   if (transposed) {
-    rows = ceil_div(rows, kTransposeTile);
-    cols = ceil_div(p.shape[3], kTransposeTile);
+    rows = ceil_div(rows, in_words ? kByteTile : kTransposeTile);
+    cols = ceil_div(p.shape[3], in_words ? kByteTile : kTransposeTile);
   } else {
     constexpr int kSize = Pack<Target>::size;
     const bool aligned =
@@ -179,7 +228,9 @@ void launch_copy_as(Vendor& vendor, CopyProblem p) {
                          p.target.as(),
                          p.shape[0] * p.shape[1] * rows * cols,
                          {By(p.shape[1]), By(rows), By(cols)}};
-  if (transposed) {
+  if (in_words) {
+    vendor.launch(transpose_bytes<Vendor>, args.pieces, kThreads, args);
+  } else if (transposed) {
     vendor.launch(copy_transposed<Vendor, Source, Target>, args.pieces, kThreads, args);
   } else {
     vendor.launch(copy_rows<Vendor, Source, Target>, ceil_div(args.pieces, kThreads), kThreads,
@@ -192,6 +243,7 @@ void launch_copy(Vendor& vendor, const CopyProblem& p) {
   if (p.source_dtype == p.target_dtype) {
     if (p.source_dtype == DType::f64) return launch_copy_as<uint64_t, uint64_t>(vendor, p);
     if (p.source_dtype == DType::f32) return launch_copy_as<uint32_t, uint32_t>(vendor, p);
+    if (p.source_dtype == DType::i8) return launch_copy_as<uint8_t, uint8_t>(vendor, p);
     return launch_copy_as<uint16_t, uint16_t>(vendor, p);
   }
   with_type<Vendor>(p.source_dtype, [&](auto tag) {

@@ -17,7 +17,7 @@ struct DirectArgs {
 template <class T, class Sum>
 __device__ __forceinline__ void read_patch(const Operand& x, bool aligned, const T* corner,
                                            int lines, int depth, Sum (&patch)[kPatch][kPatch]) {
-  using Run = Pack<T, sizeof(T) * kPatch <= kPackBytes ? kPatch : kPatch / 2>;
+  using Run = PackUpTo<T, kPatch>;
   const int64_t pitch = x.depth_major ? x.line_stride : x.depth_stride;
   const int runs = x.depth_major ? lines : depth, length = x.depth_major ? depth : lines;
   T found[kPatch][kPatch] = {};
@@ -92,7 +92,7 @@ __global__ void __launch_bounds__(kDirectThreads) direct_matmul(const DirectArgs
   });
 }
 
-template <bool kWithFloat64 = true, class Vendor>
+template <const DTypeSet& kTypes, class Vendor>
 void launch_direct_matmul(Vendor& vendor, const MatmulProblem& p) {
   with_type<Vendor>(p.dtype, [&](auto tag) {
     using T = typename decltype(tag)::type;
@@ -100,7 +100,7 @@ void launch_direct_matmul(Vendor& vendor, const MatmulProblem& p) {
     const auto launch = [&](const Product<Sum>& product, int64_t patches) {
       [[maybe_unused]] const DirectArgs<Sum> args = {product, static_cast<uint32_t>(patches),
                                                      has_aligned_runs(p.a), has_aligned_runs(p.b)};
-      if constexpr (kWithFloat64 || !std::is_same_v<T, double>)
+      if constexpr (kTypes.contains(DType::f64) || !std::is_same_v<T, double>)
         vendor.launch(direct_matmul<Vendor, T>, ceil_div(patches, kDirectThreads), kDirectThreads,
                       args);
     };

@@ -16,6 +16,7 @@ struct Walk {
     int64_t strides[kRank], apart;  // in bytes: along each axis, and between a thread's groups
     DType dtype;
     bool grouped;          // each whole group is contiguous, and aligned to its size
+    bool narrow;
     bool repeats = false;  // it is broadcast, so threads share its elements
   };
 
@@ -41,7 +42,8 @@ struct Walk {
                    {},
                    apart * step,
                    x.dtype,
-                   x.strides[kRank - 1] == 1 && starts % kGroup == 0};
+                   x.strides[kRank - 1] == 1 && starts % kGroup == 0,
+                   is_narrow(x.dtype)};
     for (int axis = 0; axis < kRank; ++axis) {
       array.strides[axis] = x.strides[axis] * size;
       array.repeats |= x.strides[axis] == 0 && sizes[axis].value() > 1;
@@ -86,6 +88,7 @@ class Walker {
 
   __device__ __forceinline__ void read(const Walk::Array& array, Value (&values)[kCount]) const {
     const char* const start = start_in(array);
+    if (__builtin_expect(array.narrow, false)) return read_narrow(array, start, values);
     with_stored_type<Vendor, Value>(array.dtype, [&](auto tag) {
       using T = typename decltype(tag)::type;
       if (is_whole(array)) {
@@ -108,6 +111,7 @@ class Walker {
   __device__ __forceinline__ void write(const Walk::Array& array,
                                         const Value (&values)[kCount]) const {
     char* const start = start_in(array);
+    if (__builtin_expect(array.narrow, false)) return write_narrow(array, start, values);
     with_stored_type<Vendor, Value>(array.dtype, [&](auto tag) {
       using T = typename decltype(tag)::type;
       if (is_whole(array)) {
@@ -131,7 +135,32 @@ class Walker {
 
  private:
   template <class T>
-  using Piece = Pack<T, sizeof(T) * kGroup <= kPackBytes ? kGroup : kGroup / 2>;
+  using Piece = PackUpTo<T, kGroup>;
+
+  __device__ __forceinline__ void read_narrow(const Walk::Array& array, const char* start,
+                                              Value (&values)[kCount]) const {
+    uint32_t bits[kCount];
+    if (is_whole(array)) {
+#pragma unroll
+      for (int i = 0; i < kCount; ++i)
+        bits[i] = load<uint32_t>(start + i / kGroup * array.apart) >> i % kGroup * 8;
+    } else {
+#pragma unroll
+      for (int i = 0; i < kCount; ++i)
+        bits[i] = load<uint8_t>(start + (is_present(i) ? offset_of(i, array, array.strides[kRank - 1]) : 0));
+    }
+    widen<Vendor>(array.dtype, bits, values);
+  }
+
+  __device__ __forceinline__ void write_narrow(const Walk::Array& array, char* start,
+                                               const Value (&values)[kCount]) const {
+    uint8_t bytes[kCount];
+    narrow(array.dtype, values, bytes);
+#pragma unroll
+    for (int i = 0; i < kCount; ++i) {
+      if (is_present(i)) store(start + offset_of(i, array, array.strides[kRank - 1]), bytes[i]);
+    }
+  }
 
   __device__ __forceinline__ bool is_present(int i) const { return present_ >> i & 1; }
   __device__ __forceinline__ bool is_whole(const Walk::Array& array) const {

@@ -84,6 +84,19 @@ class PanelLoader {
   T values_[kCount];
 };
 
+template <class Shape, class A, class B, class Sum, int kPer>
+__device__ __forceinline__ void multiply_panels(const A& a, const B& b, int down, int across,
+                                                Sum (&sums)[kPer][kPer]) {
+#pragma unroll
+  for (int k = 0; k < Shape::kDepth; ++k) {
+    Sum x[kPer], y[kPer];
+    a.read(k, down, x);
+    b.read(k, across, y);
+#pragma unroll
+    for (int i = 0; i < kPer * kPer; ++i) sums[i / kPer][i % kPer] += x[i / kPer] * y[i % kPer];
+  }
+}
+
 template <class Vendor, class T, class Shape, class Sum = Accumulator<T>>
 __global__ void __launch_bounds__(Shape::kThreads) fma_matmul(const Product<Sum> p) {
   constexpr int kPer = Shape::kPerThread, kThreadsAcross = Shape::kCols / kPer;
@@ -96,6 +109,7 @@ __global__ void __launch_bounds__(Shape::kThreads) fma_matmul(const Product<Sum>
   Sum recent[kPer][kPer] = {}, earlier[kPer][kPer] = {};
 
   Vendor::await_inputs();
+  if (std::is_same_v<T, double> && p.is_cancelled()) return;
   a.fetch(block.depth);
   b.fetch(block.depth);
   for (int step = 0, left = block.depth; left > 0; ++step) {
@@ -107,14 +121,7 @@ __global__ void __launch_bounds__(Shape::kThreads) fma_matmul(const Product<Sum>
       a.fetch(left);
       b.fetch(left);
     }
-#pragma unroll
-    for (int k = 0; k < Shape::kDepth; ++k) {
-      Sum x[kPer], y[kPer];
-      a_panels[step % 2].read(k, down, x);
-      b_panels[step % 2].read(k, across, y);
-#pragma unroll
-      for (int i = 0; i < kPer * kPer; ++i) recent[i / kPer][i % kPer] += x[i / kPer] * y[i % kPer];
-    }
+    multiply_panels<Shape>(a_panels[step % 2], b_panels[step % 2], down, across, recent);
     if ((step + 1) % Shape::kStepsPerFold == 0 || left <= 0) {
 #pragma unroll
       for (int i = 0; i < kPer * kPer; ++i) {

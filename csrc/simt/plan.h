@@ -29,6 +29,25 @@ constexpr Tile shape_of(FmaTile tile) {
   return kShapes[static_cast<int>(tile)];
 }
 
+// The tiles that a product needs. Of a square's upper triangle, row r and the row as far from the
+// bottom make one full row together, so those tiles too go by the rows and columns of a rectangle.
+struct TileGrid {
+  int64_t down, across;
+  uint32_t triangle;  // its side in tiles, or 0 for a whole matrix
+};
+inline TileGrid tiles_of(const MatmulProblem& p, int tile_rows, int tile_cols) {
+  const int64_t down = ceil_div(p.m, tile_rows);
+  if (!p.upper_only || tile_rows != tile_cols || down < 2) return {down, ceil_div(p.n, tile_cols), 0};
+  return {ceil_div(down, 2), down + 1, static_cast<uint32_t>(down)};
+}
+// With an odd side, the middle row's tiles come twice.
+template <class Index>
+constexpr void unfold_triangle(Index side, Index& row, Index& col) {
+  const bool upper = col > row;
+  col = upper ? col - 1 : side - 1 - col;
+  row = upper ? row : side - 1 - row;
+}
+
 // Split-K. Each slice of the depth goes to its own blocks, which leave their sums in the workspace;
 // a second kernel adds those in a fixed order, so that every run gives the same bits.
 struct Split {
@@ -47,7 +66,7 @@ inline Split split_depth(int64_t k, int step, int64_t wanted) {
 inline size_t workspace_bytes(const MatmulProblem& p, Split split) {
   if (split.slices == 1) return 0;
   return static_cast<size_t>(split.slices * p.products() * p.m * p.n *
-                             size_of(accumulator_of(p.dtype)));
+                             size_of(p.sum_type()));
 }
 
 // How long the blocks of one tiled kernel take. Times are in clocks.

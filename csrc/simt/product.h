@@ -164,11 +164,11 @@ Output<Sum> output_of(const MatmulProblem& p) {
   return {rows_of(p.c),
           0,
           p.epilogue.bias.as(),
-          p.epilogue.bias_dtype == p.dtype,
+          p.epilogue.bias_dtype != p.sum_type(),
           static_cast<Sum>(p.epilogue.bias_scalar),
           static_cast<Sum>(p.epilogue.scale),
           p.epilogue.activation,
-          p.out_dtype == accumulator_of(p.dtype),
+          size_of(p.out_dtype) == sizeof(Sum),
           whole_runs && !p.epilogue.residual.address,
           rows_of(p.epilogue.residual)};
 }
@@ -192,7 +192,8 @@ Output<Sum> slices_of(const MatmulProblem& p, Address workspace) {
 // One block's share of the work. Offsets are in elements, to the tile's first.
 struct Block {
   int rows, cols, depth;  // that lie inside the matrices
-  int first_row, first_col;
+  int first_row, first_col, first_k;
+  uint32_t outer, inner;
   int64_t a_offset, b_offset;
   Place corner;
 };
@@ -208,15 +209,21 @@ struct Product {
   int m, n, k, slice_depth;
   int tile_rows, tile_cols;
   uint32_t tiles_down;
+  uint32_t triangle;  // see TileGrid
   Divisor<uint32_t> tiles, band_tiles, slices, inner;
+  const uint32_t* skip_if;
+
+  // Only int8 and float64 kernels are ever asked to.
+  __device__ __forceinline__ bool is_cancelled() const { return skip_if && *skip_if; }
 
   __device__ __forceinline__ Block locate(uint32_t index) const {
     uint32_t band = tiles.take(index);
     const uint32_t in_band = band_tiles.take(band);
     const uint32_t band_height = smaller(kBand, tiles_down - band * kBand);
-    const uint32_t across = band_height == kBand ? in_band / kBand : in_band / band_height;
-    const auto row = static_cast<int>(band * kBand + in_band - across * band_height) * tile_rows;
-    const auto col = static_cast<int>(across) * tile_cols;
+    uint32_t across = band_height == kBand ? in_band / kBand : in_band / band_height;
+    uint32_t down = band * kBand + in_band - across * band_height;
+    if (triangle) unfold_triangle(triangle, down, across);
+    const int row = static_cast<int>(down) * tile_rows, col = static_cast<int>(across) * tile_cols;
     const auto slice = static_cast<int>(slices.take(index));
     const int depth = slice * slice_depth;
     const uint32_t in_batch = inner.take(index);
@@ -230,6 +237,9 @@ struct Product {
             smaller(slice_depth, k - depth),
             row,
             col,
+            depth,
+            index,
+            in_batch,
             matrix(a) + row * a.line_stride + depth * a.depth_stride,
             matrix(b) + col * b.line_stride + depth * b.depth_stride,
             corner};
@@ -294,7 +304,7 @@ void launch_product(Vendor& vendor, const MatmulProblem& p, Tile tile, Split spl
                     Address workspace, LaunchTiles launch_tiles) {
   using Sum = Accumulator<T>;
   using By = Divisor<uint32_t>;
-  const int64_t down = ceil_div(p.m, tile.m), across = ceil_div(p.n, tile.n);
+  const auto [down, across, triangle] = tiles_of(p, tile.m, tile.n);
   const Product<Sum> product = {operand_of(p.a, false),
                                 operand_of(p.b, true),
                                 split.slices > 1 ? slices_of<Sum>(p, workspace) : output_of<Sum>(p),
@@ -305,10 +315,11 @@ void launch_product(Vendor& vendor, const MatmulProblem& p, Tile tile, Split spl
                                 tile.m,
                                 tile.n,
                                 static_cast<uint32_t>(down),
+ triangle,
                                 By(down * across),
                                 By(std::min<int64_t>(down, Product<Sum>::kBand) * across),
                                 By(split.slices),
-                                By(p.inner)};
+                                By(p.inner), p.skip_if.as<const uint32_t>()};
   launch_tiles(product, down * across * split.slices * p.products());
   if (split.slices > 1) launch_sum_slices<T>(vendor, p, split.slices, workspace);
 }

@@ -21,7 +21,13 @@ struct Machine {
   int f16_lanes, f32_lanes, f64_lanes;
   bool lanes_known;  // or else guessed, and good for ranking only
   Tile large_fma_tile = shape_of(FmaTile::large);
+  DTypeSet direct_types = kFloatTypes;
 
+  // Of a launch. Neither its busy clocks nor memory's time hides the other completely.
+  double seconds(double clocks, double memory_s) const {
+    const double busy_s = clocks / clock_hz;
+    return launch_s + std::max(busy_s, memory_s) + 0.25 * std::min(busy_s, memory_s);
+  }
   int lanes(DType type) const {
     return type == DType::f64 ? f64_lanes : type == DType::f32 ? f32_lanes : f16_lanes;
   }
@@ -30,7 +36,7 @@ struct Machine {
 // The launch_* templates of the same names, as the vendor's compiler built them.
 struct Launchers {
   std::function<void(Queue&, Streaming, const AddReluMulProblem&)> add_relu_mul;
-  std::function<void(Queue&, FmaTile, const MatmulProblem&, Split, Address)> fma_matmul;
+  std::function<void(Queue&, FmaTile, const MatmulProblem&, Split, Address)> fma_matmul, widening_matmul;
   std::function<void(Queue&, const MatmulProblem&, const MatvecPlan&, Split, Address)> matvec;
   std::function<void(Queue&, const MatmulProblem&)> direct_matmul;
   std::function<void(Queue&, DType, int blocks, int64_t iterations, Address)> fma_peak;
@@ -56,11 +62,22 @@ inline const char* refuse_large_grid(const MatmulProblem& p, Tile tile) {
                                                    : nullptr;
 }
 
+// For a kernel that scales an 8-bit product only once it has all the sums.
+inline const char* refuse_whole_sums(const MatmulProblem& p) {
+  if (p.a_scales.vary_along_k() || p.b_scales.vary_along_k()) return "its scales cannot change along k";
+  const bool overflows = p.dtype == DType::i8 && !p.is_exact() && p.k >= 1 << 17;
+  return overflows ? "its int32 sums could overflow" : nullptr;
+}
+
 // The faster of the whole depth in each block, and of as many slices as fill the device. The
 // workspace is thus at most one tile for each resident block.
 inline Estimate estimate(const MatmulProblem& p, Tile tile, const BlockModel& model,
                          const Machine& machine) {
-  const double tiles = count_tiles(p, tile);
+  double tiles = count_tiles(p, tile);
+  if (p.upper_only) {
+    const TileGrid grid = tiles_of(p, tile.m, tile.n);
+    tiles = double(grid.down * grid.across) * double(p.products());
+  }
   const double memory_s = bytes_moved(p) / machine.bytes_per_s;
   // Lines past the matrices' edges are multiplied, but not loaded.
   const double fill =
@@ -72,14 +89,12 @@ inline Estimate estimate(const MatmulProblem& p, Tile tile, const BlockModel& mo
     const double waves = count_pieces(int64_t(per_unit), model.resident);
     const double latency = waves * (model.start_alone + steps * model.step_alone);
     const double work = per_unit * (model.start_shared + steps * step_shared);
-    const double busy_s = std::max(latency, work) / machine.clock_hz;
-    // Neither hides the other completely.
-    return machine.launch_s + std::max(busy_s, memory_s) + 0.25 * std::min(busy_s, memory_s);
+    return machine.seconds(std::max(latency, work), memory_s);
   };
 
   Estimate best = {{}, seconds(tiles, p.k)};
   const double second_launch_s = 1.4 * machine.launch_s;
-  if (2 * tiles > machine.units * model.resident ||
+  if (p.reproducible || p.is_exact() || 2 * tiles > machine.units * model.resident ||
       best.seconds < machine.launch_s + second_launch_s + memory_s)
     return best;
   for (int per_unit = 1; per_unit <= model.resident; per_unit *= 2) {
@@ -103,6 +118,7 @@ MatmulKernel product_kernel(std::string name, DTypeSet dtypes, Tile tile, MakeEs
   kernel.tile = tile;
   kernel.fuses = {kAllActivations, /*residual=*/true, /*residual_in_place=*/true};
   kernel.fuses.narrow_bias = true;
+  kernel.commutes = true;
   kernel.refusal = [tile](const MatmulProblem& p) { return refuse_large_grid(p, tile); };
   kernel.cost = [estimate](const MatmulProblem& p) { return estimate(p).seconds; };
   kernel.workspace = [estimate](const MatmulProblem& p) {
@@ -123,7 +139,7 @@ inline MatmulKernel fma_kernel(FmaTile kind, const Machine& machine, const Launc
                           : large ? DTypeSet{DType::f16, DType::bf16, DType::f32}
                                   : kFloatTypes;
   const double efficiency = large ? 0.63 : narrow ? 0.42 : 0.45;
-  return product_kernel(
+  MatmulKernel kernel = product_kernel(
       kNames[static_cast<int>(kind)], dtypes, tile,
       [=](const MatmulProblem& p) {
         const double step =
@@ -136,6 +152,22 @@ inline MatmulKernel fma_kernel(FmaTile kind, const Machine& machine, const Launc
                                             Address workspace) {
         launch(queue, kind, p, split, workspace);
       });
+  kernel.summation = 1;
+  return kernel;
+}
+
+// It takes any narrow product but float64's.
+inline MatmulKernel widening_kernel(FmaTile kind, const Machine& machine, const Launchers& launchers) {
+  const Tile tile = shape_of(kind);
+  const double step = double(tile.m) * tile.n * tile.k / machine.f32_lanes / 0.3;
+  MatmulKernel kernel = product_kernel(
+      kind == FmaTile::flat ? "fma_widening_flat" : "fma_widening", kNarrowTypes, tile,
+      [=](const MatmulProblem& p) { return estimate(p, tile, {2, step + 1200, step, 1000, 2400}, machine); },
+      [kind, launch = launchers.widening_matmul](Queue& queue, const MatmulProblem& p, Split split,
+                                                 Address workspace) { launch(queue, kind, p, split, workspace); });
+  kernel.a_dtypes = kHalfTypes.with(DType::f32).with(kNarrowTypes);
+  kernel.summation = 2;
+  return kernel;
 }
 
 inline MatvecPlan plan_matvec(const MatmulProblem& p) {
@@ -197,14 +229,12 @@ inline double direct_seconds(const MatmulProblem& p, const Machine& machine) {
                                   std::ceil(threads / 640) * (2000 + 1000 * steps)});
   // Where a block's tile would be full, threads that share nothing read the same lines over again.
   const double rereading = std::min(p.m, p.n) < 32 ? 1 : 4;
-  const double busy_s = rereading * clocks / machine.clock_hz;
-  const double memory_s = bytes_moved(p) / machine.bytes_per_s;
-  return machine.launch_s + std::max(busy_s, memory_s) + 0.25 * std::min(busy_s, memory_s);
+  return machine.seconds(rereading * clocks, bytes_moved(p) / machine.bytes_per_s);
 }
 
 inline MatmulKernel direct_kernel(const Machine& machine, const Launchers& launchers) {
   return product_kernel(
-      "direct", kFloatTypes, {kPatch, kPatch, kPatch},
+      "direct", machine.direct_types, {kPatch, kPatch, kPatch},
       [machine](const MatmulProblem& p) { return Estimate{{}, direct_seconds(p, machine)}; },
       [launch = launchers.direct_matmul](Queue& queue, const MatmulProblem& p, Split, Address) {
         launch(queue, p);
@@ -255,6 +285,9 @@ inline void add_kernels(const Machine& machine, const Launchers& launchers, Kern
   }
   table.matmul.push_back(matvec_kernel(machine, launchers));
   table.matmul.push_back(direct_kernel(machine, launchers));
+  for (FmaTile tile : {FmaTile::small, FmaTile::flat}) {
+    table.matmul.push_back(widening_kernel(tile, machine, launchers));
+  }
   auto& streaming = table.add_relu_mul;
   streaming.push_back(streaming_kernel("basic", Streaming::basic, 1, machine, launchers));
   streaming.push_back(

@@ -86,6 +86,9 @@ struct alignas(sizeof(T) * kSize) Pack {
   T at[kSize];
 };
 
+template <class T, int kMost>
+using PackUpTo = Pack<T, kMost <= Pack<T>::size ? kMost : Pack<T>::size>;
+
 template <class To, class From>
 __device__ __forceinline__ To bits_as(const From& from) {
   static_assert(sizeof(To) == sizeof(From));

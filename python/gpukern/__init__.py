@@ -15,7 +15,9 @@ from gpukern._ops.attention import attention
 from gpukern._ops.elementwise import elementwise
 from gpukern._ops.matmul import matmul
 from gpukern._ops.normalize import layer_norm, rms_norm, softmax
+from gpukern._ops.quantize import quantize
 from gpukern._ops.top_k import top_k
+from gpukern._quantized import Quantized
 from gpukern._result import Result, Timing
 
 _core.set_self_test(_self_test.admit_or_withdraw)
@@ -29,6 +31,7 @@ __all__ = [
     "DeviceArray",
     "DeviceError",
     "Kernel",
+    "Quantized",
     "Result",
     "Timing",
     "VerificationError",
@@ -43,6 +46,7 @@ __all__ = [
     "kernels",
     "layer_norm",
     "matmul",
+    "quantize",
     "rms_norm",
     "set_pool_limits",
     "softmax",

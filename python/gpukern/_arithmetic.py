@@ -6,7 +6,7 @@ import numpy as np
 
 from gpukern._backends import Target
 from gpukern._call import Call
-from gpukern._dtypes import BOOL, DTYPES, FLOAT32, FLOAT64, FLOATS, INT64, promoted
+from gpukern._dtypes import BOOL, COMPLEX, DTYPES, E4M3, E5M2, FLOAT32, FLOAT64, FLOATS, INT4, INT64, find_code, promoted
 from gpukern._operands import is_number, to_float
 from gpukern._ops.elementwise import run_trace
 from gpukern._resident import Array, Resident
@@ -19,6 +19,14 @@ _LARGEST_EXACT = 2**53  # Numbers travel as float64.
 def widest_float(target: Target) -> int:
     """Where NumPy makes float64 of integers."""
     return FLOAT64 if FLOAT64 in target.dtypes else FLOAT32
+
+
+def require_arithmetic(operation: str, x: Resident) -> None:
+    if (code := find_code(x.dtype)) in COMPLEX or code in (INT4, E4M3, E5M2):
+        raise TypeError(
+            f"{operation}: a DeviceArray of {x.dtype} has no arithmetic but `@`; "
+            + ("use .numpy()" if code in COMPLEX else "convert it with .astype(np.float32)")
+        )
 
 
 def _common_type(ufunc: str, arrays: list[Resident], numbers: list[Any]) -> int:
@@ -64,6 +72,7 @@ def apply(ufunc: str, *operands: Any) -> Any:
         return NotImplemented
     call = Call(ufunc)
     for x in residents:
+        require_arithmetic(ufunc, x)
         call.array("an operand", x)
     dtype, compares = _common_type(ufunc, residents, numbers), ufunc in _COMPARISONS
     if dtype == BOOL and ufunc in ("subtract", "negative"):
@@ -77,6 +86,9 @@ def fill(out: Resident, number: Any) -> None:
     call, trace = Call("assignment"), Trace()
     call.out(out)
     dtype = DTYPES.index(out.dtype)
+    if dtype in (INT4, E4M3, E5M2):
+        run_trace(call, trace, trace.value_of(to_float(number))._step, [], FLOAT32, dtype)
+        return
     number = number if dtype in FLOATS else bool(number) if dtype == BOOL else int(number)
     value = trace.value_of(_operand(trace, [], number, dtype, False))
     run_trace(call, trace, value._step, [], dtype, dtype)

@@ -24,7 +24,7 @@ class Work:
 
     operation: _core.Operation
     dtype: int  # of the main operands, which the device must have
-    check: Callable[..., Check]  # takes the values, inputs and numbers, all on the host
+    check: Callable[..., Check] | None  # takes the values, inputs and numbers, all on the host
 
 
 class Call(Operands):
@@ -107,7 +107,7 @@ class Call(Operands):
         device = target.device
         timing = None if figures is None else timing_from(figures, device)
         result = Result(value, timing, kernel, device)
-        if before is not None:
+        if before is not None and work.check:
             with np.errstate(all="ignore"):
                 rounded = np.array(numbers).astype(accumulator_of(dtype)).tolist()
                 result.check = work.check(*map(to_host, outs), *before, *rounded)

@@ -57,6 +57,10 @@ class Array:
     strides: tuple[int, ...]
     dtype: np.dtype[Any]
     def view(self, shape: Sequence[int], strides: Sequence[int], offset: int, /) -> Array: ...
+    def as_parts(self) -> Array:
+        """A complex array as a real one, with a last axis of two."""
+
+    def may_overlap(self, other: Array, /) -> bool: ...
     def download(self) -> NDArray[Any]: ...
 
 AnyArray: TypeAlias = NDArray[Any] | Array
@@ -80,7 +84,14 @@ class Operation:
 
     name: str
 
-def matmul(dtype: int, out_dtype: int, activation: str, allow_tf32: bool, /) -> Operation: ...
+# A block's rows and columns; the axis along which int4 is packed, or 0; and if its length is odd.
+Layout: TypeAlias = tuple[int, int, int, bool]
+
+def matmul(
+    dtype: int, out_dtype: int, activation: str, tf32: bool, reproducible: bool, a: Layout, b: Layout, /
+) -> Operation: ...
+def quantize(dtype: int, narrow: int, layout: Layout, /) -> Operation: ...
+def dequantize(dtype: int, layout: Layout, /) -> Operation: ...
 def add_relu_mul(dtype: int, /) -> Operation: ...
 def elementwise(
     dtype: int, out_dtype: int, steps: Sequence[tuple[str, int, int, int]], /
@@ -102,6 +113,17 @@ def run(
     stream: int | None,
     /,
 ) -> Outcome: ...
+def result_shape(
+    runtime: Runtime,
+    operation: Operation,
+    inputs: _Arrays,
+    numbers: _Numbers,
+    outs: _Arrays,
+    values_on_device: bool,
+    /,
+) -> tuple[int, ...]:
+    """Makes the checks that `run` starts with."""
+
 def run_on_trial(
     kernel: Kernel,
     runtime: Runtime,

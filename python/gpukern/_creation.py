@@ -1,22 +1,38 @@
 """New arrays on a device."""
 
-from typing import Any
+import copyreg
+from functools import partial
+from typing import Any, overload
 
 from gpukern import _core, _runner, _views
 from gpukern._call import Call
 from gpukern._device_array import DeviceArray
 from gpukern._dtypes import STORED, code_of
 from gpukern._ops.copy import copy
+from gpukern._ops.quantize import laid_out
+from gpukern._quantized import Quantized
 from gpukern._resident import Resident
 from gpukern._selection import DeviceLike, choose
 
 
-def to_device(array: Any, *, backend: str | None = None, device: DeviceLike = None) -> DeviceArray:
+@overload
+def to_device(  # type: ignore[overload-overlap]
+    array: Quantized, *, backend: str | None = None, device: DeviceLike = None
+) -> Quantized: ...
+@overload
+def to_device(array: Any, *, backend: str | None = None, device: DeviceLike = None) -> DeviceArray: ...
+def to_device(array: Any, *, backend: str | None = None, device: DeviceLike = None) -> Any:
     """Copies an array to a device, so that later calls need not upload it.
 
     An array that is already on a device is copied there, unless another device is named.
+    A Quantized is laid out as the kernels read it.
     """
     call = Call("to_device")
+    if isinstance(array, Quantized):
+        call.array("values", array._stored)
+        home = call.home if backend is None and device is None else None
+        place = choose("to_device", backend, device, None, home).device
+        return laid_out(array, partial(to_device, device=place))
     source = call.array("array", array)
     code = code_of("to_device", "the array", source.dtype, STORED)
     home = call.home if backend is None and device is None else None
@@ -36,9 +52,7 @@ def _allocate(
     sizes, code = _views.shape_of(operation, shape), code_of(operation, "dtype", dtype, STORED)
     recording = _runner.recording()
     target = choose(operation, backend, device, code, recording.target if recording else None)
-    if recording:
-        return DeviceArray(recording.graph.allocate(sizes, code, False), target)
-    return DeviceArray(_core.allocate(target.runtime, sizes, code), target)
+    return DeviceArray._new(sizes, code, target)
 
 
 def empty(
@@ -55,3 +69,15 @@ def zeros(
     array = _allocate("zeros", shape, dtype, backend, device)
     array[...] = 0
     return array
+
+
+def _restore(values: Any, scales: Any, block: Any) -> Quantized:
+    return laid_out(Quantized(values, scales, block), lambda x: x)
+
+
+def _reduce(q: Quantized) -> tuple[Any, ...]:
+    """Pickling an array closes the gaps between its lines, which packed int4 needs."""
+    return _restore if q._packing[0] else Quantized, (q.values, q.scales, q.block)
+
+
+copyreg.pickle(Quantized, _reduce)

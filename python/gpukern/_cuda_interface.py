@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from gpukern import _core, _runner, _selection
+from gpukern._dtypes import DTYPES, E5M2
 from gpukern._resident import Resident
 
 _DEVICE_ORDINAL = 9  # CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL
@@ -52,7 +53,7 @@ def import_array(operation: str, name: str, array: Any, stream: int | None) -> R
 
 def describe(array: Resident) -> dict[str, Any]:
     """Libraries probe with `hasattr`, so what cannot be described is an AttributeError."""
-    if array.device.backend != "cuda" or array.dtype.kind not in "fib":
+    if array.device.backend != "cuda" or array.dtype.kind not in "fibc" or array.dtype is DTYPES[E5M2]:
         raise AttributeError(f"__cuda_array_interface__ has no {array.dtype} on {array.device}")
     _runner.refuse_while_recording("Sharing a DeviceArray")
     return {

@@ -7,15 +7,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gpukern import _arithmetic, _core, _cuda_interface, _dlpack, _selection, _views
+from gpukern import _arithmetic, _core, _cuda_interface, _dlpack, _runner, _selection, _views
 from gpukern._arguments import flag
+from gpukern._backends import Target
 from gpukern._call import Call
-from gpukern._dtypes import FLOATS, INT64, STORED, code_of
+from gpukern._dtypes import COMPLEX, DTYPES, FLOATS, INT64, STORED, code_of
 from gpukern._operands import is_number
 from gpukern._ops.copy import copy
 from gpukern._ops.lookup import lookup
 from gpukern._ops.matmul import matmul
 from gpukern._ops.reduce import reduce
+from gpukern._quantized import Quantized
 from gpukern._resident import Resident
 from gpukern._result import Result
 
@@ -47,6 +49,7 @@ def _operator(ufunc: str, reflected: bool = False) -> Callable[..., Any]:
 def _reduction(fold: str) -> Callable[..., "DeviceArray"]:
     def method(self: "DeviceArray", axis: Axis = None, keepdims: bool = False) -> "DeviceArray":
         axes = _views.axes_of(fold, range(self.ndim) if axis is None else axis, self.ndim)
+        _arithmetic.require_arithmetic(fold, self)
         dtype = own = self._code
         if own not in FLOATS:
             dtype = _arithmetic.widest_float(self._target) if fold == "mean" else INT64
@@ -132,11 +135,16 @@ class DeviceArray(Resident):
     def __setitem__(self, key: Any, value: Any) -> None:
         if not all(map(_views.is_basic, key if isinstance(key, tuple) else (key,))):
             raise IndexError("a DeviceArray can be assigned to only through integers and slices")
+        in_parts = self._code in COMPLEX
+        if in_parts and (is_number(value) or isinstance(value, complex | np.complexfloating)):
+            parts = DeviceArray(self[key]._array.as_parts(), self._target)
+            parts[..., 0], parts[..., 1] = value.real, value.imag
+            return None
         if is_number(value):
             return _arithmetic.fill(self[key], value)
         call = Call("assignment")
         rank = call.out(self[key]).ndim
-        source: Any = call.readable("the value", call.real("the value", value), self._code)
+        source: Any = call.readable("the value", call.real("the value", value, in_parts), self._code)
         if isinstance(source, np.ndarray):
             source = source.astype(self._dtype, copy=False)
         while source.ndim > rank and source.shape[0] == 1 and hasattr(source, "reshape"):
@@ -145,6 +153,8 @@ class DeviceArray(Resident):
 
     def astype(self, dtype: Any, *, copy: bool = True) -> "DeviceArray":
         code = code_of("astype", "dtype", dtype, STORED)
+        if self._code in COMPLEX and code not in COMPLEX:
+            raise TypeError(f"astype: {DTYPES[code]} has no imaginary part; use .numpy().real")
         return (
             self._converted("astype", code, False)
             if flag("astype", "copy", copy) or code != self._code
@@ -166,7 +176,7 @@ class DeviceArray(Resident):
 
     def __matmul__(self, other: Any) -> Any:
         other = other.value if isinstance(other, Result) else other
-        return matmul(self, other).value if isinstance(other, Resident) else NotImplemented
+        return matmul(self, other).value if isinstance(other, Resident | Quantized) else NotImplemented
 
     sum, mean, max, min = map(_reduction, ("sum", "mean", "max", "min"))
 
@@ -221,6 +231,12 @@ class DeviceArray(Resident):
 
     def __repr__(self) -> str:
         return f"DeviceArray({self.dtype} {self.shape} on {self.device})"
+
+    @staticmethod
+    def _new(shape: Sequence[int], code: int, target: Target) -> "DeviceArray":
+        if recording := _runner.recording():
+            return DeviceArray(recording.graph.allocate(shape, code, False), target)
+        return DeviceArray(_core.allocate(target.runtime, shape, code), target)
 
     @property
     def _code(self) -> int:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from gpukern import _core, _cuda_interface, _runner, _selection
 from gpukern._backends import Target
-from gpukern._dtypes import DTYPES
+from gpukern._dtypes import DTYPES, INT4
 from gpukern._resident import Resident
 
 # DLPack's device types: ordinary and page-locked host memory; CUDA, its managed memory, and ROCm.
@@ -43,6 +43,11 @@ def _refuse_lazy_tensor(operation: str, name: str, array: Any) -> None:
         raise TypeError(
             f"{operation}: {name} carries a lazy negation that its memory does not show; "
             f"pass {name}.resolve_neg()"
+        )
+    if hasattr(array, "is_conj") and array.is_conj():
+        raise TypeError(
+            f"{operation}: {name} carries a lazy conjugation that its memory does not show; "
+            f"pass {name}.resolve_conj()"
         )
 
 
@@ -139,6 +144,8 @@ def export_array(
     copy: bool | None,
 ) -> object:
     _runner.refuse_while_recording("Sharing a DeviceArray")
+    if array.dtype is DTYPES[INT4]:
+        raise BufferError("DLPack cannot describe int4 with a byte each; use .astype(np.int8)")
     versioned, own = max_version is not None and max_version[0] >= 1, array._array
     if device == _HOST != _core.dlpack_device(own) and copy is not False:
         return _core.export_dlpack(own, versioned, True, True)

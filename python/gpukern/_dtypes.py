@@ -18,6 +18,11 @@ FLOAT16, BFLOAT16, FLOAT32, FLOAT64, BOOL, INT32, INT64 = (
     _CODES[np.dtype(name)]
     for name in ("float16", "bfloat16", "float32", "float64", "bool", "int32", "int64")
 )
+INT8, INT4, E4M3, E5M2 = NARROW = tuple(
+    _CODES[np.dtype(name)] for name in ("int8", "int4", "float8_e4m3fn", "float8_e5m2")
+)
+COMPLEX = {_CODES[np.dtype(np.complex64)]: FLOAT32, _CODES[np.dtype(np.complex128)]: FLOAT64}
+"""With the type of each one's parts."""
 
 
 def find_code(dtype: DType) -> int | None:
@@ -57,9 +62,9 @@ def promoted(*dtypes: DType) -> int | None:
 
 
 def common_float(operation: str, *dtypes: DType) -> int:
-    """The type of an operation's main operands."""
+    """The type of an operation's main operands. Only a product's may be complex."""
     code = promoted(*dtypes)
-    if code is None or code not in FLOATS:
+    if code is None or not (code in FLOATS or (code in COMPLEX and operation == "matmul")):
         what = "cannot multiply {} by {}" if operation == "matmul" else "cannot compute in {}"
         names = dtypes if operation == "matmul" else [" and ".join(dict.fromkeys(map(str, dtypes)))]
         raise TypeError(

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from gpukern import _selection
-from gpukern._dtypes import DTYPES, STORED, DType, code_of
+from gpukern._dtypes import COMPLEX, DTYPES, STORED, DType, code_of
 from gpukern._ops.registry import DECLARATIONS
 from gpukern._selection import DeviceLike
 
@@ -32,6 +32,7 @@ def kernels(
     if not isinstance(op, str) or op not in DECLARATIONS:
         raise ValueError(f"kernels: op is {op!r}; use one of {', '.join(map(repr, DECLARATIONS))}")
     wanted = None if dtype is None else code_of("kernels", "dtype", dtype, STORED)
+    wanted = COMPLEX.get(wanted, wanted) if wanted is not None and op == "matmul" else wanted
     found = []
     for kernel in _selection.find("kernels", backend, device, wanted).kernels(op):
         codes = [code for code in kernel.dtypes if kernel.failure(code) is None]

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from gpukern import _dlpack, _runner
 from gpukern._arguments import is_whole
 from gpukern._backends import Target
-from gpukern._dtypes import STORED, accumulator_of, find_code, is_real
+from gpukern._dtypes import COMPLEX, STORED, accumulator_of, find_code, is_real
 from gpukern._resident import Array, Resident
 from gpukern._result import Result
 
@@ -69,30 +69,37 @@ class Operands:
             )
         return value
 
-    def real(self, name: str, value: Any) -> Array:
+    def real(self, name: str, value: Any, or_complex: bool = False) -> Array:
         array = self.array(name, value)
-        if not is_real(array.dtype):
+        if not is_real(array.dtype) and not (or_complex and array.dtype.kind == "c"):
             got = f"has type {array.dtype}" if array.shape else f"is {value!r}"
             raise TypeError(f"{self.operation}: {name} {got}; it must be real")
         return array
 
     def parameter(self, name: str, value: Any, dtype: int) -> "Array | None":
-        """An optional array of any real type, beside main operands of `dtype`."""
+        """An optional array beside main operands of `dtype`. It is real unless they are complex."""
         if value is None:
             return None
-        array = self.real(name, to_float(value) if is_number(value) else value)
+        array = self.real(name, to_float(value) if is_number(value) else value, dtype in COMPLEX)
         return self.readable(name, array, dtype)
 
     def scalar(self, name: str, value: Any) -> float:
         if is_number(value):
             return to_float(value)
-        array = self.real(name, value)
+        return float(self._one_element(name, self.real(name, value)))
+
+    def complex_scalar(self, name: str, value: Any) -> complex:
+        if is_number(value):
+            return to_float(value)
+        return complex(self._one_element(name, self.real(name, value, or_complex=True)))
+
+    def _one_element(self, name: str, array: Array) -> NDArray[Any]:
         if array.shape:
             raise ValueError(f"{self.operation}: {name} has shape {array.shape}; pass a scalar")
-        return float(self._on_host(name, array) if isinstance(array, Resident) else array)
+        return self._on_host(name, array) if isinstance(array, Resident) else array
 
     def readable(self, name: str, array: Array, dtype: int) -> Array:
-        """Converts what `_core` cannot: rare types such as float8, and a device's int16."""
+        """Converts what `_core` cannot: rare types such as longdouble, and a device's int16."""
         code = find_code(array.dtype)
         if isinstance(array, Resident):
             return array if code in STORED else self._on_host(name, array)
@@ -119,6 +126,8 @@ class Operands:
             return value
         if _dlpack.is_foreign(value):
             return _dlpack.import_array(self.operation, name, value, self.stream)
+        if hasattr(value, "dequantize") and hasattr(value, "block"):
+            raise TypeError(f"{self.operation}: {name} is Quantized; pass {name}.dequantize()")
         masked = sys.modules.get("numpy.ma")  # Importing it would take longer than most calls.
         if masked is not None and isinstance(value, masked.MaskedArray):
             raise TypeError(

@@ -82,6 +82,10 @@ class Recording:
         )
 
 
+def is_direct() -> bool:
+    return current() is _core.run
+
+
 def recording() -> Recording | None:
     runner = current()
     return runner if isinstance(runner, Recording) else None

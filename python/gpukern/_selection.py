@@ -8,7 +8,7 @@ from typing import SupportsIndex, TypeAlias
 from gpukern import _backends
 from gpukern._arguments import is_whole
 from gpukern._backends import Device, Target
-from gpukern._dtypes import DTYPES, FLOATS
+from gpukern._dtypes import COMPLEX, DTYPES, FLOATS
 
 DeviceLike: TypeAlias = Device | SupportsIndex | str | None
 
@@ -55,6 +55,7 @@ def _best(dtype: int | None) -> Target:
 def find(operation: str, backend: str | None, device: DeviceLike, dtype: int | None) -> Target:
     """The device for host arrays. It may lack the type, if the caller named it."""
     name, index = _parse(operation, backend, device)
+    dtype = COMPLEX.get(dtype, dtype) if dtype is not None else None
     dtype = dtype if dtype in FLOATS else None  # Every device has the others.
     if name is None and (name := os.environ.get("GPUKERN_BACKEND") or None) is not None:
         _backends.check_name(operation, name, "GPUKERN_BACKEND")
@@ -88,8 +89,9 @@ def choose(
                 "leave those out, or move the arrays with to_device()"
             )
     # With no kernels at all, core says why.
-    if dtype is not None and dtype in FLOATS and dtype not in home.dtypes and home.dtypes:
-        has = ", ".join(DTYPES[code].name for code in sorted(home.dtypes))
+    needed = None if dtype is None else COMPLEX.get(dtype, dtype)
+    if dtype is not None and needed in FLOATS and needed not in home.dtypes and home.dtypes:
+        has = ", ".join(DTYPES[code].name for code in FLOATS if code in home.dtypes)
         raise TypeError(
             f"{operation}: {home.device} has no {DTYPES[dtype]}; "
             f"use backend='cpu', or convert the arrays to one of {has}"

@@ -1,6 +1,7 @@
 """Runs each test here on every `device`, or on every kernel of an operation in each of its types.
 
 A test that takes `forced` gets matmul's kernels, unless a `kernels_of` mark names other operations.
+They come in their float types; or with `narrow=True` in the others, or with None in all.
 """
 
 import functools
@@ -9,6 +10,7 @@ import pytest
 
 import gpukern
 from support import mock
+from support.arrays import NARROW
 from support.forced import Forced, device_dtypes, forced_kernels
 
 
@@ -40,6 +42,8 @@ def pytest_generate_tests(metafunc):
     kernels = [
         each for op in mark.args for device in devices for each in forced_kernels(device, op)
     ]
+    if (narrow := mark.kwargs.get("narrow", False)) is not None:
+        kernels = [each for each in kernels if (each.dtype in NARROW) == narrow]
     cases = {
         "forced": [(forced,) for forced in kernels if wanted(forced)],
         "device,dtype": [(device, t) for device in devices for t in device_dtypes(device)],

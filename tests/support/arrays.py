@@ -7,6 +7,7 @@ import gpukern
 
 F16, BF16, F32, F64 = map(np.dtype, (np.float16, ml_dtypes.bfloat16, np.float32, np.float64))
 FLOATS = [F16, BF16, F32, F64]
+NARROW = I8, I4, E4M3, E5M2 = list(map(np.dtype, ["int8", "int4", "float8_e4m3fn", "float8_e5m2"]))
 
 _GUARD_BYTES = 256  # keeps the alignment that kernels want
 

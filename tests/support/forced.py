@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 import gpukern
-from support.arrays import BF16, F16, Placed, assert_same, integers, matmul_reference
+from support.arrays import BF16, F16, NARROW, Placed, assert_same, integers, matmul_reference
 
 
 class Refused(Exception):
@@ -15,6 +15,7 @@ class Refused(Exception):
 
 def device_dtypes(device, op="matmul"):
     dtypes = {np.dtype(t) for kernel in gpukern.kernels(op, device=device) for t in kernel.dtypes}
+    dtypes -= set(NARROW)
     return sorted(dtypes, key=lambda dtype: (dtype.itemsize, dtype == BF16))
 
 

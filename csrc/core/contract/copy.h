@@ -5,9 +5,9 @@
 
 namespace gpukern {
 
-// A strided copy of floats that keeps the bits of one type, widens, or rounds f64 to f32. Strides
-// are in elements and may be negative, and zero in the source. The target's smallest stride comes
-// last. Nothing is empty, and the two do not overlap.
+// A strided copy that keeps the bits of floats or of bytes (as int8), or else widens floats or rounds
+// f64 to f32. Strides are in elements and may be negative, and zero in the source. The target's
+// smallest stride comes last. Nothing is empty, and the two do not overlap.
 struct CopyProblem {
   DType source_dtype = DType::f32;
   DType target_dtype = DType::f32;
@@ -15,6 +15,9 @@ struct CopyProblem {
   int64_t shape[kRank] = {1, 1, 1, 1};
   int64_t source_strides[kRank] = {};
   int64_t target_strides[kRank] = {};
+  // Writes only where the last index is less than the one before it. The source is then the
+  // target's own transpose, so that this makes a square matrix symmetric.
+  bool below_diagonal = false;
 
   int64_t count() const { return shape[0] * shape[1] * shape[2] * shape[3]; }
 };

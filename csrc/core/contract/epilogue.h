@@ -43,7 +43,7 @@ struct Fusions {
   // Bytes that the addresses, the strides and the length of a row must be a multiple of, in both
   // the residual and c.
   int residual_alignment = 1;
-  bool narrow_bias = false;  // of the operands' 16-bit type, which core would otherwise widen first
+  bool narrow_bias = false;  // of the operands' 16-bit type, or c's if they are narrow
 };
 
 }  // namespace gpukern

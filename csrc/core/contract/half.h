@@ -5,6 +5,8 @@
 #include <cstdint>
 #include <cstring>
 
+#include "core/contract/narrow_types.h"
+
 namespace gpukern {
 
 template <class To, class From>
@@ -37,6 +39,11 @@ inline float f16_to_float(uint16_t bits) {
   if (magnitude >= 0x7c00) return bit_cast<float>(sign | 0x7f800000 | magnitude << 13);
   if (magnitude >= 0x0400) return bit_cast<float>(sign | ((magnitude << 13) + (112u << 23)));
   return bit_cast<float>(sign | bit_cast<uint32_t>(static_cast<float>(magnitude) * 0x1p-24f));
+}
+
+template <int kExponentBits>
+float float8_to_float(uint8_t bits) {
+  return f16_to_float(Float8<kExponentBits>::as_half(bits)) * Float8<kExponentBits>::kHalfFactor;
 }
 
 inline uint16_t float_to_f16(float value) {

@@ -44,13 +44,18 @@ enum class Layouts : uint8_t {
 struct MatmulProblem;
 
 struct MatmulKernel : Kernel<MatmulProblem> {
-  DTypeSet b_dtypes;  // other types than a's that b may keep; core widens the rest
+  DTypeSet a_dtypes;  // that it multiplies by a narrow b
   Layouts a_layouts = Layouts::either_major;
   Layouts b_layouts = Layouts::either_major;
   // Bytes that the address and every stride must be a multiple of, beyond the element's own size.
   int operand_alignment = 1;
   int out_alignment = 1;
   Fusions fuses;
+  // Kernels with the same number above 0 give a `reproducible` element the same bits, whatever the
+  // sizes, the layouts and its place. Core keeps to the highest number that takes the types and k.
+  int summation = 0;
+  bool commutes = false;  // so that a @ a.T comes out exactly symmetric
+  bool optional = false;  // its workspace is so large that core goes on without it if that fails
 };
 
 }  // namespace gpukern

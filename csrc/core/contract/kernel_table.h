@@ -13,6 +13,7 @@ struct AttentionProblem;
 struct ElementwiseProblem;
 struct LookupProblem;
 struct NormalizeProblem;
+struct QuantizeProblem {};  // Core composes it of other kernels.
 struct ReduceProblem;
 struct TopKProblem;
 
@@ -39,7 +40,8 @@ struct PeakKernel {
   std::function<void(Queue&, int64_t iterations, Address outputs)> launch;
 };
 
-// Between them, an operation's kernels of one type must take every problem. Attention's need not.
+// Between them, an operation's kernels of one type must take every problem. Core composes
+// what is left of attention, and of narrow products that are not exact.
 struct KernelTable {
   std::vector<MatmulKernel> matmul;
   std::vector<Kernel<AddReluMulProblem>> add_relu_mul;
@@ -49,6 +51,7 @@ struct KernelTable {
   std::vector<Kernel<AttentionProblem>> attention;
   std::vector<Kernel<ReduceProblem>> reduce;  // the device's floats, and int64
   std::vector<Kernel<LookupProblem>> lookup;  // the device's floats, bool, int32 and int64
+  std::vector<Kernel<QuantizeProblem>> quantize;
   std::vector<MatrixProbe> probes;
   std::vector<PeakKernel> peaks;
 
@@ -65,6 +68,7 @@ struct KernelTable {
     visit("attention", attention);
     visit("reduce", reduce);
     visit("lookup", lookup);
+    visit("quantize", quantize);
   }
 };
 

@@ -9,7 +9,7 @@ namespace gpukern {
 
 // All that a cost, a plan or a refusal may depend on. With less, a result's bits could depend on
 // the calls that came before it.
-using ProblemKey = std::array<int64_t, 27>;
+using ProblemKey = std::array<int64_t, 29>;
 
 // `owner` and `setting` stand for what else the cached value depends on.
 inline ProblemKey key_of(const MatmulProblem& p, const void* owner, int setting) {
@@ -20,7 +20,7 @@ inline ProblemKey key_of(const MatmulProblem& p, const void* owner, int setting)
     options = options << 8 | byte;
   }
   for (bool option : {bool(e.bias), e.bias_scalar != 0, e.scale != 1, bool(e.residual.address),
-                      e.residual.address == p.c.address}) {
+                      e.residual.address == p.c.address, p.reproducible, p.upper_only}) {
     options = options << 1 | option;
   }
   ProblemKey key{reinterpret_cast<intptr_t>(owner), options, p.m, p.n, p.k, p.outer, p.inner};
@@ -33,6 +33,9 @@ inline ProblemKey key_of(const MatmulProblem& p, const void* owner, int setting)
     *next++ = x->col_stride;
     *next++ = x->outer_stride;
     *next++ = x->inner_stride;
+  }
+  for (const Scales* x : {&p.a_scales, &p.b_scales}) {
+    *next++ = x->address ? int64_t{x->lines} << 32 | x->depth : 0;
   }
   return key;
 }

@@ -210,7 +210,7 @@ class Attention final : public Operation {
   void compute(Plan& plan, const Block& block, const View& layout, double scale) const {
     const Array scores = plan.temporary(layout);
     const View keys = with_last_axes_swapped(block.k);
-    plan_product(plan, {dtype, block.q, keys, scores.view});
+    plan_product(plan, {dtype, &block.q, &keys, &scores.view});
 
     std::optional<View> bias = block.mask ? block.mask : block.bias;
     Array both;
@@ -230,7 +230,7 @@ class Attention final : public Operation {
     both = {};
 
     const Array weights = unless_it_fits(plan, scores.view, layout.element == dtype, dtype);
-    plan_product(plan, {dtype, weights.view, block.v, block.y});
+    plan_product(plan, {dtype, &weights.view, &block.v, &block.y});
   }
 
   const bool causal_;
@@ -240,16 +240,6 @@ class Attention final : public Operation {
 
 OperationPointer attention(DType dtype, bool causal) {
   return std::make_unique<Attention>(dtype, causal);
-}
-
-// It has no launcher, since `compose` plans it.
-KernelTable with_composed_kernels(KernelTable table) {
-  Kernel<AttentionProblem> composed;
-  composed.name = "composed";
-  composed.tile = {16, 16, 16};
-  for (const auto& kernel : table.softmax) composed.dtypes.insert_all(kernel.dtypes);
-  if (!table.softmax.empty()) table.attention.push_back(composed);
-  return table;
 }
 
 }  // namespace gpukern

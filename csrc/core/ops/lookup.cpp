@@ -37,7 +37,8 @@ class Lookup final : public Operation {
     const Array table = dense(given, fits), list = dense(indices, is_row_major(indices));
 
     LookupProblem problem;
-    problem.dtype = dtype;
+    // Rows move as bytes, so another type that is as well aligned can stand in.
+    problem.dtype = is_narrow(dtype) ? DType::boolean : is_complex(dtype) ? DType::i64 : dtype;
     problem.table = table.view.address;
     problem.table_rows = given.shape[0];
     problem.row_bytes = given.bytes() / problem.table_rows;

@@ -13,19 +13,23 @@ int64_t batch_stride(const View& operand, int batch_rank, int axis) {
   return own < 0 || operand.shape[own] == 1 ? 0 : operand.strides[own];
 }
 
+using Views = std::array<const View*, kMatrices>;
+
 // The levels from slowest to fastest, with neighbours merged wherever all the arrays allow.
-std::vector<BatchLevel> merge_levels(const MatmulShape& shape, const View& a, const View& b,
-                                     const View& c, const View* residual) {
+std::vector<BatchLevel> merge_levels(const MatmulShape& shape, const Views& views) {
   std::vector<BatchLevel> levels;
   for (int axis = 0; axis < shape.batch_rank; ++axis) {
-    BatchLevel level{shape.result[axis], batch_stride(a, shape.batch_rank, axis),
-                     batch_stride(b, shape.batch_rank, axis), c.strides[axis],
-                     residual ? residual->strides[axis] : 0};
+    BatchLevel level{shape.result[axis], {}};
     if (level.size == 1) continue;
-    if (!levels.empty() && levels.back().a_stride == level.size * level.a_stride &&
-        levels.back().b_stride == level.size * level.b_stride &&
-        levels.back().c_stride == level.size * level.c_stride &&
-        levels.back().residual_stride == level.size * level.residual_stride) {
+    bool merges = !levels.empty();
+    for (int i = 0; i < kMatrices; ++i) {
+      if (!views[i]) continue;
+      level.strides[i] = i == kC || i == kResidual
+                             ? views[i]->strides[axis]
+                             : batch_stride(*views[i], shape.batch_rank, axis);
+      merges = merges && levels.back().strides[i] == level.size * level.strides[i];
+    }
+    if (merges) {
       level.size *= levels.back().size;
       levels.pop_back();
     }
@@ -36,17 +40,17 @@ std::vector<BatchLevel> merge_levels(const MatmulShape& shape, const View& a, co
 
 // A batch that shares b, and whose rows are evenly spaced, is one tall product.
 bool fold_into_rows(MatmulProblem& p, const BatchLevel& level) {
-  if (level.b_stride != 0 || level.a_stride == 0 || p.m * level.size > INT32_MAX) return false;
-  Matrix& residual = p.epilogue.residual;
-  if (p.m == 1) {
-    residual.row_stride = level.residual_stride;
-    p.a.row_stride = level.a_stride;
-    p.c.row_stride = level.c_stride;
-  } else if (level.a_stride != p.m * p.a.row_stride || level.c_stride != p.m * p.c.row_stride ||
-             level.residual_stride != p.m * residual.row_stride) {
+  const auto& strides = level.strides;
+  if (strides[kB] != 0 || strides[kBScales] != 0 || strides[kA] == 0) return false;
+  if (p.m * level.size > INT32_MAX || (p.a_scales.address && p.m > 1 && p.a_scales.lines > 1))
     return false;
+  const auto matrices = matrices_of(p);
+  for (int i : {kA, kC, kResidual, kAScales}) {
+    if (p.m == 1) matrices[i]->row_stride = strides[i];
+    if (strides[i] != p.m * matrices[i]->row_stride) return false;
   }
   p.m *= level.size;
+  p.a_scales.lines = 1;
   return true;
 }
 
@@ -56,6 +60,14 @@ Matrix matrix_of(const View& view, bool has_rows, bool has_columns) {
   if (has_columns) matrix.col_stride = view.strides.back();
   if (has_rows) matrix.row_stride = view.strides[view.rank() - 1 - has_columns];
   return matrix;
+}
+
+Scales scales_of(const Scaling* scaling, bool of_b, int64_t k) {
+  if (!scaling) return {};
+  Scales scales{matrix_of(scaling->scales, true, true), scaling->block.rows, scaling->block.cols};
+  if (of_b) std::swap(scales.row_stride, scales.col_stride), std::swap(scales.lines, scales.depth);
+  if (scales.depth >= k) scales.depth = Scales::kWhole;
+  return scales;
 }
 
 }  // namespace
@@ -90,16 +102,23 @@ MatmulShape matmul_shape(const Dims& a, const Dims& b) {
   return shape;
 }
 
-BatchedMatmul batch_matmul(DType dtype, const MatmulShape& shape, const View& a, const View& b,
-                           const View& c, const View* residual, const Epilogue& epilogue) {
+BatchedMatmul batch_matmul(const MatmulShape& shape, const Product& product) {
+  const View &a = *product.a, &b = *product.b, &c = *product.c;
+  const bool residual = product.residual;
   std::optional<View> addends;
-  if (residual) addends = broadcast_to(*residual, shape.result);
-  BatchedMatmul batched{{}, merge_levels(shape, a, b, c, residual ? &*addends : nullptr)};
+  if (residual) addends = broadcast_to(*product.residual, shape.result);
+  const auto scales = [](const Scaling* x) { return x ? &x->scales : nullptr; };
+  BatchedMatmul batched{{},
+                        merge_levels(shape, {&a, &b, &c, residual ? &*addends : nullptr,
+                                             scales(product.a_scaling), scales(product.b_scaling)})};
   MatmulProblem& p = batched.problem;
   std::vector<BatchLevel>& levels = batched.loops;
-  p.dtype = dtype;
+  p.dtype = product.dtype;
   p.out_dtype = c.element.dtype;
-  p.epilogue = epilogue;
+  p.epilogue = product.epilogue;
+  p.reproducible = product.reproducible;
+  p.a_scales = scales_of(product.a_scaling, false, shape.k);
+  p.b_scales = scales_of(product.b_scaling, true, shape.k);
   p.m = shape.m;
   p.n = shape.n;
   p.k = shape.k;
@@ -120,10 +139,7 @@ BatchedMatmul batch_matmul(DType dtype, const MatmulShape& shape, const View& a,
   const auto take = [&](int64_t& size, int64_t Matrix::* stride) {
     if (levels.empty()) return;
     size = levels.back().size;
-    p.a.*stride = levels.back().a_stride;
-    p.b.*stride = levels.back().b_stride;
-    p.c.*stride = levels.back().c_stride;
-    p.epilogue.residual.*stride = levels.back().residual_stride;
+    for (int i = 0; i < kMatrices; ++i) matrices_of(p)[i]->*stride = levels.back().strides[i];
     levels.pop_back();
   };
   take(p.inner, &Matrix::inner_stride);

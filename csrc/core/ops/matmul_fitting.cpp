@@ -16,14 +16,12 @@ struct Role {
   Matrix MatmulProblem::* matrix;
   int64_t MatmulProblem::* rows;
   int64_t MatmulProblem::* cols;
-  int64_t BatchLevel::* loop_stride;
 };
 
 using P = MatmulProblem;
-constexpr Role kRoles[] = {{&P::a, &P::m, &P::k, &BatchLevel::a_stride},
-                           {&P::b, &P::k, &P::n, &BatchLevel::b_stride},
-                           {&P::c, &P::m, &P::n, &BatchLevel::c_stride}};
-constexpr int kB = 1, kOut = 2;
+constexpr Role kRoles[] = {{&P::a, &P::m, &P::k},
+                           {&P::b, &P::k, &P::n},
+                           {&P::c, &P::m, &P::n}};
 
 // Rewrites the strides of axes of size 1, which mean nothing, so that `x` is in the given order.
 bool orient(Matrix& x, int64_t rows, int64_t cols, bool column_major, int64_t alignment) {
@@ -43,23 +41,23 @@ bool orient(Matrix& x, int64_t rows, int64_t cols, bool column_major, int64_t al
 // Makes `x` what the kernel will see. Returns the bytes to repack it into, or 0 if it fits as it
 // is.
 int64_t fit(Matrix& x, const BatchedMatmul& work, int role, const MatmulKernel& kernel) {
-  if (kernel.a_layouts == Layouts::any) return 0;
+  if (kernel.a_layouts == Layouts::any || x.element == DType::i4) return 0;
   const MatmulProblem& p = work.problem;
-  const Layouts layouts = role == kOut ? Layouts::row_major
+  const Layouts layouts = role == kC ? Layouts::row_major
                           : role == kB ? kernel.b_layouts
                                        : kernel.a_layouts;
-  const bool keeps_type = role == kOut || (role == kB && kernel.b_dtypes.contains(x.element.dtype));
+  const bool keeps_type = role == kC || is_narrow(p.dtype);
   const DType dtype = keeps_type ? x.element.dtype : p.dtype;
   const int64_t rows = p.*kRoles[role].rows, cols = p.*kRoles[role].cols, size = size_of(dtype);
   const int64_t alignment =
-      std::max<int64_t>(role == kOut ? kernel.out_alignment : kernel.operand_alignment, size);
+      std::max<int64_t>(role == kC ? kernel.out_alignment : kernel.operand_alignment, size);
   const bool either = layouts == Layouts::either_major;
   const bool leans_to_columns =
       rows > 1 && (cols == 1 || std::abs(x.row_stride) < std::abs(x.col_stride));
   const bool column_major = either ? leans_to_columns : layouts == Layouts::column_major;
 
   uintptr_t offsets = x.address.offset | static_cast<uintptr_t>(x.outer_stride | x.inner_stride);
-  for (const BatchLevel& loop : work.loops) offsets |= loop.*kRoles[role].loop_stride;
+  for (const BatchLevel& loop : work.loops) offsets |= loop.strides[role];
   if (x.element == dtype && (offsets & (alignment - 1)) == 0 && x.outer_stride >= 0 &&
       x.inner_stride >= 0 &&
       (orient(x, rows, cols, column_major, alignment) ||
@@ -100,11 +98,10 @@ void for_each_launch(const BatchedMatmul& work, Visit visit) {
     MatmulProblem given = work.problem;
     int64_t rest = launch;
     for (const BatchLevel& loop : work.loops) {
-      const auto move = [&](Matrix& x, int64_t stride) {
-        x.address = x.address + rest % loop.size * stride;
-      };
-      for (const Role& role : kRoles) move(given.*role.matrix, loop.*role.loop_stride);
-      move(given.epilogue.residual, loop.residual_stride);
+      for (int i = 0; i < kMatrices; ++i) {
+        Address& address = matrices_of(given)[i]->address;
+        address = address + rest % loop.size * loop.strides[i];
+      }
       rest /= loop.size;
     }
     poll_interrupt();
@@ -123,6 +120,7 @@ struct Fitted {
   MatmulProblem as_launched(const MatmulProblem& given) const {
     MatmulProblem p = problem;
     p.epilogue.residual.address = given.epilogue.residual.address;
+    p.a_scales = given.a_scales, p.b_scales = given.b_scales;
     for (int role = 0; role < 3; ++role) {
       const auto matrix = kRoles[role].matrix;
       if (!repacked[role]) (p.*matrix).address = (given.*matrix).address;
@@ -138,11 +136,11 @@ struct Fitted {
         const Matrix &packed = p.*kRoles[role].matrix, &own = given.*kRoles[role].matrix;
         const View theirs = view_of(own, packed, p, kRoles[role]);
         const View ours = view_of(packed, packed, p, kRoles[role]);
-        role == kOut ? enqueue_copy(queue, theirs, ours) : enqueue_copy(queue, ours, theirs);
+        role == kC ? enqueue_copy(queue, theirs, ours) : enqueue_copy(queue, ours, theirs);
       };
-      for (int role = 0; role < kOut; ++role) repack(role);
+      for (int role = 0; role < kC; ++role) repack(role);
       kernel.launch(queue, p, workspace);
-      repack(kOut);
+      repack(kC);
     });
   }
 };
@@ -162,7 +160,7 @@ bool Fitting::fuses() const {
   if (!fusions.activations.contains(problem_.epilogue.activation)) return false;
   if (!residual.address) return true;
   if (!fusions.residual || (residual.address == c.address && !fusions.residual_in_place) ||
-      repacked_bytes_[kOut] != 0 || residual.element != c.element ||
+      repacked_bytes_[kC] != 0 || residual.element != c.element ||
       residual.col_stride != c.element.bytes) {
     return false;
   }
@@ -170,7 +168,7 @@ bool Fitting::fuses() const {
   int64_t strides = problem_.n * c.element.bytes;
   for (const Matrix* x : {&residual, &c})
     strides |= x->row_stride | x->inner_stride | x->outer_stride;
-  for (const BatchLevel& loop : work_.loops) strides |= loop.c_stride | loop.residual_stride;
+  for (const BatchLevel& loop : work_.loops) strides |= loop.strides[kC] | loop.strides[kResidual];
   const uintptr_t offsets = residual.address.offset | c.address.offset | uintptr_t(strides);
   return strides >= 0 && offsets % fusions.residual_alignment == 0;
 }
@@ -179,6 +177,9 @@ Offer Fitting::offer(const Runtime& runtime) const {
   const MatmulProblem& p = problem_;
   if (kernel_.a_layouts != Layouts::any && std::max({p.m, p.n, p.k, p.products()}) > INT32_MAX) {
     return {"each dimension, and the number of products, must be under 2^31; split the work"};
+  }
+  if (is_narrow(p.dtype) && !kernel_.a_dtypes.contains(p.a.element.dtype)) {
+    return {"it does not multiply these two types"};
   }
   double repacking = 0;
   for (int64_t bytes : repacked_bytes_) {
@@ -193,7 +194,8 @@ void Fitting::add_to(Plan& plan) const {
   Fitted fitted{kernel_, work_, problem_, {}, {}};
   std::shared_ptr<void> held[3];
   uint64_t variant =
-      index_of(problem_.out_dtype) << 8 | static_cast<int>(problem_.epilogue.activation);
+      (index_of(problem_.a.element.dtype) << 8 | index_of(problem_.out_dtype)) << 8 |
+      static_cast<int>(problem_.epilogue.activation);
   for (int role = 0; role < 3; ++role) {
     Matrix& x = fitted.problem.*kRoles[role].matrix;
     fitted.repacked[role] = repacked_bytes_[role] != 0;
@@ -223,7 +225,7 @@ double seconds_to_copy(const Runtime& runtime, double bytes) {
 bool reads_any_layout(const Runtime& runtime, DType dtype) {
   const auto& kernels = runtime.kernels().matmul;
   return std::all_of(kernels.begin(), kernels.end(), [dtype](const MatmulKernel& kernel) {
-    return kernel.a_layouts == Layouts::any || !kernel.dtypes.contains(dtype);
+    return kernel.a_layouts == Layouts::any || !kernel.dtypes.contains(dtype) || !kernel.launch;
   });
 }
 

@@ -6,15 +6,29 @@
 
 #include "core/contract/along_axis.h"
 #include "core/contract/elementwise.h"
+#include "core/ops/quantized.h"
 #include "core/runtime/operation.h"
 
 namespace gpukern {
 
 using OperationPointer = std::unique_ptr<Operation>;
 
-// a, b, optional bias, optional residual; the bias where there is no array, and the scale.
-OperationPointer matmul(DType dtype, DType out_dtype, Activation activation, bool allow_tf32);
+struct MatmulSettings {
+  DType dtype;  // that the operands are converted to; or, if they keep theirs, the narrow one's
+  DType out_dtype;
+  Activation activation;
+  bool allow_tf32, reproducible;
+  std::array<BlockShape, 2> blocks;  // of a's scales, and of b's
+  std::array<Packing, 2> packings;
+};
 
+// a and b, and then if there are any: bias, residual, a's scales, b's scales, and sums carried from
+// another part of k. The bias where there is no array, the scale, and their imaginary parts.
+OperationPointer matmul(const MatmulSettings& settings);
+// x. The results are its narrow values and their scales.
+OperationPointer quantize(DType dtype, DType narrow, BlockShape block);
+// Values, and optional scales.
+OperationPointer dequantize(DType dtype, BlockShape block, Packing packing);
 // x; bias and scale.
 OperationPointer add_relu_mul(DType dtype);
 

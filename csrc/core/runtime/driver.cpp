@@ -106,8 +106,9 @@ class Driver {
 
   std::string whole() {
     std::vector<Transfer> uploads;
-    for_each_input([&](int, StagedArray& x) {
-      if (!x.in_place()) uploads.push_back(x.buffer_input(call_));
+    for_each_input([&](int i, StagedArray& x) {
+      if (x.in_place() || (i > 0 && inputs_[0] && x.share_buffer(*inputs_[0]))) return;
+      uploads.push_back(x.buffer_input(call_));
     });
     std::vector<std::pair<Transfer, bool>> downloads;
     for (int i = 0; i < results_.count; ++i) {

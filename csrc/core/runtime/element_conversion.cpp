@@ -25,6 +25,21 @@ struct BF16 {
   operator float() const { return bf16_to_float(bits); }
 };
 
+template <int kExponentBits>
+struct F8 {
+  uint8_t bits;
+  F8() = default;
+  explicit F8(float value) : bits(Float8<kExponentBits>::from_float(bit_cast<uint32_t>(value))) {}
+  operator float() const { return float8_to_float<kExponentBits>(bits); }
+};
+
+struct I4 {
+  uint8_t bits;
+  I4() = default;
+  explicit I4(int64_t value) : bits(value & 15) {}
+  operator int() const { return int4_in_low_bits(bits); }
+};
+
 template <class T>
 void reverse_bytes(T& value) {
   auto* bytes = reinterpret_cast<unsigned char*>(&value);
@@ -50,6 +65,10 @@ void visit_float(DType dtype, Visitor visitor) {
       return visitor(float{});
     case DType::f64:
       return visitor(double{});
+    case DType::e4m3:
+      return visitor(F8<4>{});
+    case DType::e5m2:
+      return visitor(F8<5>{});
     default:
       throw TypeError(std::string(name_of(dtype)) + " is not a float type");
   }
@@ -61,6 +80,7 @@ void visit_integer(DType dtype, Visitor visitor) {
   switch (info_of(dtype).bits) {
     case 8:
       if (dtype == DType::boolean) return visitor(Bool{});
+      if (dtype == DType::i4) return visitor(I4{});
       return is_signed ? visitor(int8_t{}) : visitor(uint8_t{});
     case 16:
       return is_signed ? visitor(int16_t{}) : visitor(uint16_t{});
@@ -79,13 +99,15 @@ To cast(From value) {
     return value;
   } else if constexpr (std::is_same_v<To, Bool>) {
     return Bool(value != 0);
+  } else if constexpr (std::is_same_v<To, I4> || std::is_same_v<To, int8_t>) {
+    return To(cast<int32_t>(value));
   } else if constexpr (std::is_integral_v<To> && std::is_floating_point_v<From>) {
     constexpr To kLeast = std::numeric_limits<To>::min();  // NumPy's value where it is out of range
     return value > From(kLeast) && value < -From(kLeast) ? static_cast<To>(value) : kLeast;
   } else if constexpr (std::is_same_v<To, double> || std::is_integral_v<To>) {
     return static_cast<To>(value);
-  } else if constexpr (std::is_same_v<To, F16> && std::is_same_v<From, double>) {
-    return F16(float_to_round_again(value));
+  } else if constexpr (std::is_same_v<From, double> && (std::is_same_v<To, F16> || sizeof(To) == 1)) {
+    return To(float_to_round_again(value));
   } else {
     return To(static_cast<float>(value));
   }
@@ -111,14 +133,25 @@ void convert_run(void* target, Element target_element, int64_t target_stride, co
     }
   };
   const DType to = target_element.dtype, from = source_element.dtype;
-  if (is_float(to)) {
+  if (is_complex(to)) {
+    const Element part(part_of(to), target_element.swapped);
+    const Element given = is_complex(from) ? Element(part_of(from), source_element.swapped) : source_element;
+    convert_run(target, part, target_stride, source, given, source_stride, count);
+    void* const imaginary = static_cast<char*>(target) + part.bytes;
+    if (const float zero = 0; !is_complex(from))
+      return convert_run(imaginary, part, target_stride, &zero, DType::f32, 0, count);
+    return convert_run(imaginary, part, target_stride, static_cast<const char*>(source) + given.bytes,
+                       given, source_stride, count);
+  }
+  if (!is_integer(to)) {
     return visit_float(to, [&](auto wanted) {
       const auto convert_from = [&](auto given) { convert(wanted, given); };
-      is_float(from) ? visit_float(from, convert_from) : visit_integer(from, convert_from);
+      is_integer(from) ? visit_integer(from, convert_from) : visit_float(from, convert_from);
     });
   }
   if (to == from) return visit_integer(from, [&](auto given) { convert(given, given); });
-  if (to == DType::i64 && !is_float(from)) {
+  if (to == DType::i8 && from == DType::i4) return convert(int8_t{}, I4{});
+  if (to == DType::i64 && is_integer(from)) {
     return visit_integer(from, [&](auto given) { convert(int64_t{}, given); });
   }
   if (!info_of(to).on_devices || from != accumulator_of(from)) {
@@ -130,6 +163,8 @@ void convert_run(void* target, Element target_element, int64_t target_stride, co
                          : convert(wanted, int64_t{});
   };
   to == DType::boolean ? convert_to(Bool{})
+  : to == DType::i4 ? convert_to(I4{})
+  : to == DType::i8 ? convert_to(int8_t{})
   : to == DType::i32   ? convert_to(int32_t{})
                        : convert_to(int64_t{});
 }

@@ -57,7 +57,8 @@ class Plan {
   // the error says why, and `describe()` names the problem in it.
   template <class K, class MakeOffer, class Describe>
   const K& choose(const std::vector<K>& kernels, DType dtype, MakeOffer offer, Describe describe) {
-    const K *const only = forced(kernels), *best = nullptr;
+    const K *only = forced(kernels), *best = nullptr;
+    if (only && !only->dtypes.contains(dtype)) only = nullptr;  // It is composed of this work.
     double least = 0;
     const char* refusal = nullptr;
     const std::string* failure = nullptr;
@@ -79,6 +80,7 @@ class Plan {
 
   // Takes note of a choice. Throws UntestedKernel if its self-test is due.
   void use(const KernelInfo& kernel, DType dtype);
+  void take_back_choice() { chosen_.pop_back(); }
 
   // Adds the problem on the quickest kernel that takes it.
   template <class Problem>

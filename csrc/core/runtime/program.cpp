@@ -59,7 +59,7 @@ void plan_program(Plan& plan, DType dtype, const Program& program, const View* c
   const JointAxes axes(views, memory_order(y));
 
   ElementwiseProblem problem;
-  problem.dtype = is_float(dtype) ? dtype : DType::i64;
+  problem.dtype = is_float(dtype) ? dtype : accumulator_of(dtype);
   problem.program = program;
   axes.write_shape(problem.shape);
   for (int64_t launch = 0; launch < axes.launches(); ++launch) {

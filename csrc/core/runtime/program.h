@@ -28,6 +28,11 @@ class ProgramWriter {
 void plan_program(Plan& plan, DType dtype, const Program& program, const View* const* inputs,
                   const View& y);
 
+inline void plan_program(Plan& plan, DType dtype, const Program& program,
+                         std::initializer_list<const View*> inputs, const View& y) {
+  plan_program(plan, dtype, program, inputs.begin(), y);
+}
+
 // Sets every element of y.
 void plan_fill(Plan& plan, const View& y, double value);
 

@@ -31,6 +31,19 @@ Transfer StagedArray::buffer_input(Call& call) {
   return transfer;
 }
 
+bool StagedArray::share_buffer(const StagedArray& other) {
+  if (other.in_place_ || source_.host != other.source_.host || type_ != other.type_) return false;
+  const auto in_order = [](const View& x) { return flattened(x, memory_order(x)); };
+  if (distinct_count(source_) < source_.count() ||
+      !same_elements(in_order(source_), in_order(other.source_))) {
+    return false;
+  }
+  staged_ = dense_view(source_.shape, type_, memory_order(source_));
+  staged_.address = other.staged_.address;
+  view_ = &staged_;
+  return true;
+}
+
 Transfer StagedArray::buffer_result(Call& call, const View& layout) {
   return allocate(call, source_, memory_order(layout), "the result");
 }

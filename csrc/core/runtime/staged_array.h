@@ -21,6 +21,8 @@ class StagedArray {
   // The buffer keeps the order of the axes, so a transposed operand is read straight through, and
   // holds what a broadcast repeats only once.
   Transfer buffer_input(Call& call);
+  // Takes the buffer of an input that has the same elements, as a has for a.T. False if it has not.
+  bool share_buffer(const StagedArray& other);
   Transfer buffer_result(Call& call, const View& layout);
 
   // Makes it a matrix of `lines`, visited in `order`, of which `show_part` then shows some.

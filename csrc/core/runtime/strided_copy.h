@@ -11,8 +11,10 @@ namespace gpukern {
 // For the types that `Queue::copy` takes.
 void enqueue_copy(Queue& queue, const View& target, const View& source);
 
-// For any two types that devices hold.
+// For any two types that devices hold, except from a complex one to a real one.
 void plan_copy(Plan& plan, const View& target, const View& source);
+// Copies what lies above the diagonal of each square matrix to its place below.
+void plan_mirror(Plan& plan, const View& square);
 
 // The view itself if it `fits`, or else a dense, row-major copy of it that holds `dtype`. What a
 // broadcast repeats along any but the last axis is copied once.

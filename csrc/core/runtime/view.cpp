@@ -198,6 +198,21 @@ View with_last_axes_swapped(View view) {
   return view;
 }
 
+View as_parts(View view) {
+  if (view.rank() == Dims::kMaxRank) throw ValueError("a complex array can have at most 63 axes");
+  view = part(view, 0);
+  view.shape.push_back(2);
+  view.strides.push_back(view.element.bytes);
+  return view;
+}
+
+View part(View view, int which) {
+  view.element = {part_of(view.element.dtype), view.element.swapped};
+  if (view.host) view.host += which * view.element.bytes;
+  view.address = view.address + which * view.element.bytes;
+  return view;
+}
+
 int64_t distinct_count(const View& view) { return without_repeats(view).count(); }
 
 View without_repeats(View view) {

@@ -125,6 +125,9 @@ void require_broadcast(const char* name, const View& view, const Dims& shape);
 // The indices from `first` on, and at most `count` of them, along one axis.
 View sliced(View view, int axis, int64_t first, int64_t count);
 View with_last_axes_swapped(View view);
+// Of a complex view: real, with a last axis of two; and the real (0) or imaginary (1) part.
+View as_parts(View view);
+View part(View view, int which);
 
 // Each element once: axes that only repeat it get size 1.
 View without_repeats(View view);

@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "cpu/instruction_set.h"
+#include "cpu/matmul/factor.h"
 #include "cpu/matmul/scratch.h"
 
 namespace gpukern::cpu {
@@ -25,8 +26,17 @@ struct Output {
   }
 };
 
+inline Output output_of(const MatmulProblem& p, int64_t outer, int64_t inner, bool transposed) {
+  const auto view = [&](const Matrix& x) {
+    return transposed ? view_of(x, outer, inner).transposed() : view_of(x, outer, inner);
+  };
+  const gpukern::Epilogue& e = p.epilogue;
+  return {view(p.c), {e.bias.as<char>(), e.bias_scalar, e.scale, e.activation}, transposed,
+          e.residual.address ? view(e.residual) : View{}};
+}
+
 struct Block {
-  View a, b;
+  Factor a, b;
   Output output;
   int64_t m, n, k;
   int64_t step;  // of k that is summed from zero before it joins the total

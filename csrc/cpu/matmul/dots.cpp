@@ -17,19 +17,19 @@ void multiply_by_dots(const Loops& loops, const Block& block, char* scratch) {
   for (int64_t k = 0; k < block.k; k += block.step) {
     if (k > 0) poll_interrupt();
     const int64_t depth = std::min(block.step, block.k - k);
-    const View a = block.a.from(0, k), columns = block.b.from(k, 0).transposed();
-    const char* x = a.data;
-    if (!has_plain_rows(a, loops)) {
-      pack(loops, packed_x, a, 1, depth);
+    const Factor a = block.a.from(0, k), columns = block.b.from(0, k);
+    const char* x = a.view().data;
+    if (!has_plain_rows(a.values, loops)) {
+      pack(loops, packed_x, a, 1, depth, false);
       x = packed_x.data;
     }
-    if (has_plain_rows(columns, loops)) {
-      loops.dot(sums, x, columns.rows(), block.n, depth);
+    if (has_plain_rows(columns.values, loops)) {
+      loops.dot(sums, x, columns.view().rows(), block.n, depth);
       continue;
     }
     for (int64_t col = 0; col < block.n; col += kPackedColumns) {
       const int64_t count = std::min(kPackedColumns, block.n - col);
-      pack(loops, packed_columns, columns.from(col, 0), count, depth);
+      pack(loops, packed_columns, columns.from(col, 0), count, depth, false);
       loops.dot(sums + col * loops.bytes(), x, packed_columns, count, depth);
     }
   }

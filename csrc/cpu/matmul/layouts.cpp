@@ -24,7 +24,7 @@ void convert_block(View target, View source, int64_t rows, int64_t cols) {
   }
 }
 
-View view_of(Rows rows, const Loops& loops) {
+View rows_as_view(Rows rows, const Loops& loops) {
   return {rows.data, rows.stride, loops.bytes(), loops.dtype};
 }
 
@@ -49,12 +49,12 @@ void add_to_sums(const Loops& loops, Rows sums, const View& addends, int64_t row
 }  // namespace
 
 void pack(const Loops& loops, Rows target, const View& source, int64_t rows, int64_t cols) {
-  if (is_native_float(source.element)) {
+  if (!source.element.swapped) {
     if (const PackLoop loop = loops.pack[index_of(source.element.dtype)]) {
       return loop(target, source, rows, cols);
     }
   }
-  const View packed = view_of(target, loops);
+  const View packed = rows_as_view(target, loops);
   convert_block(packed, source, rows, cols);
   if (const int64_t padding = round_up(cols, loops.lanes) - cols) {
     for (int64_t row = 0; row < rows; ++row) {
@@ -85,7 +85,7 @@ void finish(const Loops& loops, const Output& output, Rows sums, int64_t rows, i
   }
   if (direct) return;
   if (residual.data) add_to_sums(loops, sums, residual, rows, cols);
-  convert_block(c, view_of(sums, loops), rows, cols);
+  convert_block(c, rows_as_view(sums, loops), rows, cols);
 }
 
 }  // namespace gpukern::cpu

@@ -44,18 +44,12 @@ class Batch {
     return {product / problem_.inner, product % problem_.inner};
   }
 
-  View view_of(const Matrix& x, Place place) const {
-    const Address first = x.address + (place.outer * x.outer_stride + place.inner * x.inner_stride);
-    const View view{first.as<char>(), x.row_stride, x.col_stride, x.element};
-    return method_.transposed ? view.transposed() : view;
+  Factor factor_of(bool is_b, Place place) const {
+    return Factor::of(problem_, is_b != method_.transposed, place.outer, place.inner);
   }
 
   Output final_output(Place place) const {
-    const gpukern::Epilogue& e = problem_.epilogue;
-    return {view_of(problem_.c, place),
-            {e.bias.as<char>(), e.bias_scalar, e.scale, e.activation},
-            method_.transposed,
-            e.residual.address ? view_of(e.residual, place) : View{}};
+    return output_of(problem_, place.outer, place.inner, method_.transposed);
   }
 
   Output slice_output(int64_t product, int64_t slice) const {
@@ -74,16 +68,16 @@ class Batch {
     const int64_t first = task * partition_.products;
     const int64_t end = std::min(first + partition_.products, problem_.products());
 
-    const Matrix& a = method_.transposed ? problem_.b : problem_.a;
-    const Matrix& b = method_.transposed ? problem_.a : problem_.b;
+    const int64_t bottom = problem_.upper_only ? std::min(method_.m, col + partition_.cols) : method_.m;
+    if (row >= bottom) return;
     const Scratch scratch;
     Place place = place_of(first);
     for (int64_t product = first; product < end; ++product) {
       const Output output = slice_sums_ ? slice_output(product, slice) : final_output(place);
-      const Block block{view_of(a, place).from(row, k),
-                        view_of(b, place).from(k, col),
+      const Block block{factor_of(false, place).from(row, k),
+                        factor_of(true, place).from(col, k),
                         output.from(row, col, loops_),
-                        std::min(partition_.rows, method_.m - row),
+                        std::min(partition_.rows, bottom - row),
                         std::min(partition_.cols, method_.n - col),
                         std::min(method_.slice_depth, problem_.k - k),
                         method_.step};

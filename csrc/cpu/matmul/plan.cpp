@@ -24,6 +24,7 @@ bool runs_down_columns(const Matrix& x) { return std::abs(x.row_stride) < std::a
 
 // Tiles read a along k, and b and c along n. The largest matrix should have its way.
 bool should_transpose(const MatmulProblem& p) {
+  if (p.upper_only) return false;
   if (p.m == 1 || p.n == 1) return p.m > 1;
   // c has a say only where both ways sum in the same order, so that `out` never changes the bits.
   if (std::min(p.m, p.n) > kNarrow || p.k <= kShortestStep) return runs_down_columns(p.c);
@@ -34,7 +35,7 @@ bool should_transpose(const MatmulProblem& p) {
 // A deep product with a small result has too few blocks to share, so k is cut too.
 int64_t count_slices(const Loops& loops, const MatmulProblem& p, bool by_dots) {
   const int64_t shortest = by_dots ? kDotStepBytes : std::max<int64_t>(512, 8 * std::min(p.m, p.n));
-  if (p.k < 2 * shortest) return 1;
+  if (p.k < 2 * shortest || p.reproducible) return 1;
   const double area = double(p.m) * p.n;
   const double fitting = Scratch::kBytes / (area * p.products() * loops.bytes());
   const double worthwhile = std::min<double>(p.k / shortest, area * p.k / (64 << 10));
@@ -97,13 +98,13 @@ Method choose_method(const Loops& loops, const MatmulProblem& p) {
   method.m = method.transposed ? p.n : p.m;
   method.n = method.transposed ? p.m : p.n;
   const bool b_along_k = method.transposed ? !runs_down_columns(p.a) : runs_down_columns(p.b);
-  method.by_dots = method.m == 1 && p.k >= kLeastDotDepth && (method.n == 1 || b_along_k);
+  method.by_dots = !p.reproducible && method.m == 1 && p.k >= kLeastDotDepth && (method.n == 1 || b_along_k);
 
   method.slice_depth = even_part(p.k, count_slices(loops, p, method.by_dots), kCacheLine);
   method.slices = ceil_div(p.k, method.slice_depth);
 
   int64_t longest = (method.by_dots ? kDotStepBytes : kTileStepBytes) / loops.bytes();
-  if (!method.by_dots && !b_along_k && is_flat(method.m, loops)) {
+  if (!p.reproducible && !method.by_dots && !b_along_k && is_flat(method.m, loops)) {
     // Here b streams from memory, which is fastest as a few long rows at a time.
     const int64_t fewest = method.m == 1 ? kShortestStep / 2 : kShortestStep;
     longest = std::min(longest, round_down((8 << 10) / method.n, fewest));
@@ -117,6 +118,10 @@ Partition choose_partition(const Loops& loops, const MatmulProblem& p, const Met
   Partition partition = largest_block(loops, method);
   const double shares = estimate_seconds(loops, p) / kLeastSecondsPerThread;
   if (shares >= 2) partition.threads = static_cast<int>(std::min<double>(shares, thread_count()));
+  if (p.upper_only) {  // Smaller blocks fit a triangle more closely, and share it out more evenly.
+    partition.rows = std::min(partition.rows, round_down(std::max<int64_t>(method.m / 4, 96), loops.tile_rows));
+    partition.cols = std::min(partition.cols, round_down(std::max<int64_t>(method.n / 12, 64), loops.tile_cols()));
+  }
   share_blocks(loops, method, p.products() * method.slices, partition);
   partition.products =
       static_cast<int64_t>(std::clamp<double>(p.products() / shares, 1, p.products()));

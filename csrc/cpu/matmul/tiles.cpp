@@ -28,7 +28,7 @@ class TiledProduct {
     // The loops touch whole vectors, so a last panel that ends within one goes through scratch.
     const int64_t whole = block.n & (loops.lanes - 1) ? block.n - block.n % panel_cols_ : block.n;
     const bool brief = is_flat(block.m, loops) || block.k * block.n * size_ <= kSmallBytes;
-    unpacked_cols_ = brief && has_plain_rows(block.b, loops) ? whole : 0;
+    unpacked_cols_ = brief && has_plain_rows(block.b.values.transposed(), loops) ? whole : 0;
     const Output& output = block.output;
     direct_cols_ = output.is_plain() && has_plain_rows(output.c, loops) ? whole : 0;
   }
@@ -36,16 +36,16 @@ class TiledProduct {
   void run() {
     // Whole strips and whole vectors, for the sake of a transposing pack.
     const int64_t band_rows = loops_.tile_rows * std::max(8, loops_.lanes / 2);
-    const bool plain_a = has_plain_rows(block_.a, loops_);
+    const bool plain_a = has_plain_rows(block_.a.values, loops_);
     for (k_ = 0; k_ < block_.k; k_ += block_.step) {
       if (k_ > 0) poll_interrupt();
       depth_ = std::min(block_.step, block_.k - k_);
       pack_b();
       for (int64_t band = 0; band < block_.m; band += band_rows) {
         const int64_t rows = std::min(band_rows, block_.m - band);
-        const View source = block_.a.from(band, k_);
-        if (!plain_a) pack(loops_, packed_a_, source, rows, depth_);
-        const Rows a = plain_a ? source.rows() : packed_a_;
+        const Factor source = block_.a.from(band, k_);
+        if (!plain_a) pack(loops_, packed_a_, source, rows, depth_, false);
+        const Rows a = plain_a ? source.view().rows() : packed_a_;
         for (int64_t row = 0; row < rows; row += loops_.tile_rows) {
           multiply_strip({a.row(row), a.stride}, band + row,
                          std::min<int64_t>(loops_.tile_rows, rows - row));
@@ -58,13 +58,13 @@ class TiledProduct {
   Rows panel(int64_t col) const { return {packed_b_ + col * depth_ * size_, panel_cols_ * size_}; }
 
   void pack_b() const {
-    const View b = block_.b.from(k_, 0);
-    const int64_t together = b.row_stride == b.element.bytes ? depth_ : kPackedRows;
+    const Factor b = block_.b.from(0, k_);
+    const int64_t together = b.values.col_stride == b.values.element.bytes ? depth_ : kPackedRows;
     for (int64_t row = 0; row < depth_; row += together) {
       for (int64_t col = unpacked_cols_; col < block_.n; col += panel_cols_) {
         const Rows target = panel(col);
-        pack(loops_, {target.row(row), target.stride}, b.from(row, col),
-             std::min(together, depth_ - row), std::min(panel_cols_, block_.n - col));
+        pack(loops_, {target.row(row), target.stride}, b.from(col, row),
+             std::min(panel_cols_, block_.n - col), std::min(together, depth_ - row), true);
       }
     }
   }
@@ -74,10 +74,11 @@ class TiledProduct {
     char* const sums = first && last ? sums_.data : sums_.row(row);
     const TileLoop* const tiles = loops_.tile[rows - 1];
 
+    const View b = block_.b.from(0, k_).view();
     TileTask task{depth_, a, {}, {}, {}};
     for (int64_t col = 0; col < block_.n; col += panel_cols_) {
       const Rows waiting{sums + col * size_, sums_.stride};
-      task.b = col < unpacked_cols_ ? block_.b.from(k_, col).rows() : panel(col);
+      task.b = col < unpacked_cols_ ? Rows{b.at(col, 0), b.col_stride} : panel(col);
       if (!first) task.earlier = waiting;
       task.sums = last && col < direct_cols_ ? block_.output.c.from(row, col).rows() : waiting;
       int vectors = loops_.tile_vectors;

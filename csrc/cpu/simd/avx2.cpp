@@ -6,6 +6,7 @@
 
 GPUKERN_BEGIN_TARGET("avx2,fma,f16c")
 
+#include "cpu/simd/groups.h"
 #include "cpu/simd/loops.h"
 
 namespace gpukern::cpu {
@@ -40,8 +41,16 @@ struct Avx2 {
   static void end_streaming() { _mm_sfence(); }
 };
 
+struct Avx2Int8 : ByHalves<32> {
+  static GPUKERN_INLINE Words dot(Words sums, Halves a, Halves b) {
+    return sums + Words(_mm256_madd_epi16(__m256i(a.even), __m256i(b.even))) +
+           Words(_mm256_madd_epi16(__m256i(a.odd), __m256i(b.odd)));
+  }
+};
+
 }  // namespace
 
+constexpr GroupUnit kAvx2Int8 = {"avx2_int8", DType::i8, 100e9, multiply_groups<Avx2Int8>};
 constexpr InstructionSet kAvx2 = {"avx2", "AVX2 FMA", loops_of<Avx2, float>(),
                                   loops_of<Avx2, double>()};
 

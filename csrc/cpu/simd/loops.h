@@ -42,6 +42,9 @@ constexpr Loops loops_of() {
   if constexpr (S::kType == DType::f32) {
     add_stored_type<S, DType::f16>(loops);
     add_stored_type<S, DType::bf16>(loops);
+    loops.pack[index_of(DType::i8)] = pack<S, DType::i8>;
+    loops.pack[index_of(DType::e4m3)] = pack<S, DType::e4m3>;
+    loops.pack[index_of(DType::e5m2)] = pack<S, DType::e5m2>;
   } else {
     loops.pack[index_of(DType::f32)] = pack<S, DType::f32>;
   }

@@ -52,6 +52,15 @@ struct Simd {
       return Isa::widen_f16(load<Halves>(source));
     } else if constexpr (kFrom == DType::bf16) {
       return Value(__builtin_convertvector(load<Halves>(source), Words) << 16);
+    } else if constexpr (kFrom == DType::i8) {
+      const auto halves = __builtin_convertvector(load<Vector<int8_t, kLanes>>(source), Vector<int16_t, kLanes>);
+      return __builtin_convertvector(__builtin_convertvector(halves, Vector<int32_t, kLanes>), Value);
+    } else if constexpr (kFloat8Types.contains(kFrom)) {  // as Float8::as_half
+      using Format = Float8<kFrom == DType::e4m3 ? 4 : 5>;
+      const auto bits = __builtin_convertvector(load<Vector<uint8_t, kLanes>>(source), Halves);
+      const Halves magnitude = bits & 0x7f, nan = Halves(magnitude == uint16_t{Format::kNaN});
+      const Halves half = (bits & 0x80) << 8 | magnitude << (10 - Format::kFractionBits) | (nan & 0x7e00);
+      return Isa::widen_f16(half) * Format::kHalfFactor;
     } else if constexpr (kFrom != kType) {
       return __builtin_convertvector(load<Vector<float, kLanes>>(source), Value);
     } else {
@@ -63,6 +72,9 @@ struct Simd {
   static GPUKERN_INLINE T read_one(const char* source) {
     if constexpr (kFrom == DType::f16) return f16_to_float(load<uint16_t>(source));
     if constexpr (kFrom == DType::bf16) return bf16_to_float(load<uint16_t>(source));
+    if constexpr (kFrom == DType::i8) return load<int8_t>(source);
+    if constexpr (kFrom == DType::e4m3) return float8_to_float<4>(load<uint8_t>(source));
+    if constexpr (kFrom == DType::e5m2) return float8_to_float<5>(load<uint8_t>(source));
     if constexpr (kFrom == DType::f32) return load<float>(source);
     if constexpr (kFrom == DType::f64) return load<double>(source);
   }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cuda/gpu.h"
-#include "simt/plan.h"
+#include "simt/residue_plan.h"
 
 namespace gpukern::cuda {
 
@@ -10,6 +10,9 @@ cudaError_t launch_add_relu_mul(const Gpu& gpu, cudaStream_t stream, simt::Strea
                                 const AddReluMulProblem& problem);
 cudaError_t launch_fma_matmul(const Gpu& gpu, cudaStream_t stream, simt::FmaTile tile,
                               const MatmulProblem& problem, simt::Split split, Address workspace);
+cudaError_t launch_widening_matmul(const Gpu& gpu, cudaStream_t stream, simt::FmaTile tile,
+                                   const MatmulProblem& problem, simt::Split split, Address workspace);
+cudaError_t launch_residue_pass(const Gpu& gpu, cudaStream_t stream, const simt::ResiduePass& pass);
 cudaError_t launch_matvec(const Gpu& gpu, cudaStream_t stream, const MatmulProblem& problem,
                           const simt::MatvecPlan& plan, simt::Split split, Address workspace);
 cudaError_t launch_direct_matmul(const Gpu& gpu, cudaStream_t stream, const MatmulProblem& problem);

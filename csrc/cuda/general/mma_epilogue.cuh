@@ -3,7 +3,7 @@
 
 #include "cuda/general/vendor.cuh"
 
-#include "simt/product.h"
+#include "simt/narrow_product.h"
 
 namespace gpukern::cuda {
 
@@ -26,13 +26,13 @@ class MmaEpilogue {
 
   // The warp's tile starts at `top` and `left` in the block's. Addresses are worked out here, while
   // the block would be waiting anyway.
-  __device__ __forceinline__ MmaEpilogue(const simt::Output<Sum>& c, const simt::Block& block,
+  __device__ __forceinline__ MmaEpilogue(const simt::Product<Sum>& p, const simt::Block& block,
                                          int top, int left)
-      : c_(c),
+      : c_(p.c),
         first_col_(block.first_col + left + col()),
         cols_(block.cols - left - col()),
         rows_(cols_ > 0 ? block.rows - top - row() : 0),
-        place_(c.moved(block.corner, top + row(), left + col())) {
+        place_(p.c.moved(block.corner, top + row(), left + col())) {
     // Without this the compiler would put it off.
     if constexpr (kPrepares) asm volatile("" : "+l"(place_.in_c), "+r"(rows_), "+r"(cols_));
   }
@@ -112,6 +112,42 @@ class MmaEpilogue {
   int first_col_, cols_, rows_;  // the last two count from this thread's first element
   simt::Place place_;
   Sums bias_;
+};
+
+// Stands in for an epilogue that is prepared only after the product.
+struct NoEpilogue {
+  template <class... Arguments>
+  __device__ __forceinline__ explicit NoEpilogue(const Arguments&...) {}
+  __device__ __forceinline__ void load_bias() {}
+};
+
+// The same for 8-bit operands, whose whole tile is laid out at once.
+template <class Config>
+struct NarrowEpilogue {
+  static constexpr int kPitch = Config::kCols + 8, kSharedBytes = Config::kRows * kPitch * sizeof(float);
+  static constexpr bool kPrepares = false;
+
+  const simt::NarrowProduct& p;
+  const simt::Block block;
+  const int top, left;
+
+  __device__ __forceinline__ NarrowEpilogue(const simt::NarrowProduct& p, const simt::Block& block, int top, int left)
+      : p(p), block(block), top(top), left(left) {}
+  __device__ __forceinline__ void load_bias() {}
+
+  template <class Sum, int kDown, int kAcross>
+  __device__ __forceinline__ void store(const Sum (&sums)[kDown][kAcross][4], char* shared) const {
+    const int lane = threadIdx.x % 32;
+    Sum* const own = reinterpret_cast<Sum*>(shared) + (top + lane / 4) * kPitch + left + lane % 4 * 2;
+    __syncthreads();
+#pragma unroll
+    for (int i = 0; i < 2 * kDown * kAcross; ++i) {
+      const Sum* pair = sums[i / (2 * kAcross)][i % kAcross] + i / kAcross % 2 * 2;
+      simt::store(own + i / kAcross * 8 * kPitch + i % kAcross * 8, simt::Pack<Sum, 2>{{pair[0], pair[1]}});
+    }
+    __syncthreads();
+    simt::finish_narrow<Vendor>(p, block, {reinterpret_cast<float*>(shared), 0, Config::kRows, Config::kCols, kPitch, 1, std::is_integral_v<Sum>});
+  }
 };
 
 }  // namespace gpukern::cuda

@@ -40,9 +40,12 @@ struct Fragments {
   }
 };
 
+template <class T>
+using ProductOf = std::conditional_t<sizeof(T) == 1, simt::NarrowProduct, simt::Product<simt::Accumulator<T>>>;
+
 template <class T, class Config, bool kADepthMajor, bool kBDepthMajor>
 __global__ void __launch_bounds__(Config::kThreads)
-    mma_matmul(const simt::Product<simt::Accumulator<T>> p) {
+    mma_matmul(const ProductOf<T> p) {
 #if __CUDA_ARCH__ >= 800
   using Mma = ptx::Mma<T>;
   using A = Panel<T, Config::kRows, Config::kDepth, kADepthMajor>;
@@ -107,7 +110,8 @@ __global__ void __launch_bounds__(Config::kThreads)
     operands[1].multiply(sums);
   };
 
-  MmaEpilogue<T, Config> epilogue(p.c, block, top, left);
+  using Epilogue = std::conditional_t<sizeof(T) == 1, NarrowEpilogue<Config>, MmaEpilogue<T, Config>>;
+  std::conditional_t<Epilogue::kPrepares, Epilogue, NoEpilogue> early(p, block, top, left);
   if (Vendor::starts_early()) {  // The blocks that share an operand's lines share out its steps.
     const auto prefetch = [&](const auto& copier, int step, int sharers) {
 #pragma unroll 1
@@ -118,12 +122,15 @@ __global__ void __launch_bounds__(Config::kThreads)
     prefetch(b_copier, block.first_row / Config::kRows, (p.m - 1) / Config::kRows + 1);
   }
   Vendor::await_inputs();
+  if constexpr (sizeof(T) == 1 || sizeof(T) == 8) {
+    if (p.is_cancelled()) return;
+  }
 #pragma unroll 1
   for (int step = 0; step < Config::kStages; ++step) {
     if (step < steps) fetch(step, depth_of(step));
     ptx::commit_copies();
   }
-  if constexpr (MmaEpilogue<T, Config>::kPrepares) epilogue.load_bias();
+  early.load_bias();
   ptx::await_copies<Config::kStages - 1>();
   __syncthreads();
   read(0, 0);
@@ -137,12 +144,12 @@ __global__ void __launch_bounds__(Config::kThreads)
   for (; step < steps; ++step) {
     advance(step + 1 == steps, step + Config::kStages < steps ? depth_of(steps - 1) : 0);
   }
-  if constexpr (MmaEpilogue<T, Config>::kPrepares) {
-    epilogue.store(sums, shared);
+  if constexpr (Epilogue::kPrepares) {
+    early.store(sums, shared);
   } else {
     uint32_t index = blockIdx.x;
     asm volatile("" : "+r"(index));  // Or the compiler would keep `block` all through the product.
-    MmaEpilogue<T, Config> late(p.c, p.locate(index), top, left);
+    Epilogue late(p, p.locate(index), top, left);
     late.load_bias();
     late.store(sums, shared);
   }
@@ -174,10 +181,26 @@ void launch_mma_shape(Vendor& vendor, const MatmulProblem& p, simt::Split split,
   simt::launch_product<T>(vendor, p, kMmaShapes[kIndex].tile, split, workspace, launch_tiles);
 }
 
+// Instructions for 8 bits take only operands that are contiguous along k.
+template <class T, int kIndex>
+void launch_narrow_mma_shape(Vendor& vendor, const MatmulProblem& p, simt::Split split, Address workspace) {
+  using Config = MmaConfig<kIndex>;
+  constexpr int kBytes = std::max(Config::kStages * Config::kStageBytes, NarrowEpilogue<Config>::kSharedBytes);
+  const auto kernel = mma_matmul<T, Config, true, true>;
+  static Vendor::Devices permitted;
+  vendor.permit_shared(kernel, kBytes, permitted);
+  simt::launch_narrow_product(vendor, p, kMmaShapes[kIndex].tile, split, workspace,
+                              [&](const simt::NarrowProduct& product, int64_t blocks) {
+                                vendor.launch(kernel, blocks, Config::kThreads, product, kBytes);
+                              });
+}
+
 template <class T, int kIndex = 0>
 void launch_mma_as(Vendor& vendor, int shape, const MatmulProblem& p, simt::Split split,
                    Address workspace) {
-  if constexpr (kMmaShapes[kIndex].element_bytes == sizeof(T)) {
+  if constexpr (kMmaShapes[kIndex].element_bytes == 1 && sizeof(T) == 1) {
+    if (shape == kIndex) return launch_narrow_mma_shape<T, kIndex>(vendor, p, split, workspace);
+  } else if constexpr (kMmaShapes[kIndex].element_bytes == sizeof(T)) {
     if (shape == kIndex) return launch_mma_shape<T, kIndex>(vendor, p, split, workspace);
   }
   if constexpr (kIndex + 1 < kMmaShapeCount)
@@ -188,8 +211,8 @@ void launch_mma_as(Vendor& vendor, int shape, const MatmulProblem& p, simt::Spli
 template <DType kType>
 cudaError_t launch_mma(const Gpu& gpu, cudaStream_t stream, int shape, const MatmulProblem& problem,
                        simt::Split split, Address workspace) {
-  using T = std::tuple_element_t<static_cast<int>(kType),
-                                 std::tuple<__half, __nv_bfloat16, float, double>>;
+  using T = std::tuple_element_t<kType == DType::i8 ? 4 : kType == DType::e4m3 ? 5 : index_of(kType),
+                                 std::tuple<__half, __nv_bfloat16, float, double, int8_t, ptx::E4M3>>;
   return on_stream(gpu, stream, [&](Vendor& v) {
     if (kType == DType::f64 && split.slices > 1) v.keep_even();
     launch_mma_as<T>(v, shape, problem, split, workspace);

@@ -17,7 +17,7 @@ struct Panel {
   static constexpr int kRows = kDepthMajor ? kLines : kDepth;
   static constexpr int kRowBytes = (kDepthMajor ? kDepth : kLines) * sizeof(T);
   static constexpr int kBytes = kRows * kRowBytes;
-  static_assert(kRowBytes >= 128 || (kRowBytes == 64 && sizeof(T) == 2));
+  static_assert(kRowBytes >= 128 || (kRowBytes == 64 && sizeof(T) <= 2));
 
   // The 16-byte chunks of each row are permuted, so that a column of chunks eight rows high, and a
   // column of pairs four rows high, each cover all the banks. The map is linear over XOR.
@@ -161,7 +161,7 @@ class PanelReader {
 
  private:
   // ldmatrix moves 32-bit words, and transposes only 16-bit elements.
-  static constexpr bool kByMatrices = sizeof(T) == 2 || (sizeof(T) == 4 && P::kDepthMajor);
+  static constexpr bool kByMatrices = sizeof(T) == 2 || (sizeof(T) <= 4 && P::kDepthMajor);
 
   // Where register i starts.
   static __device__ __forceinline__ int line_of(int i) { return 8 * (kIsA ? i % 2 : i / Mma::kB); }

@@ -39,6 +39,8 @@ inline constexpr MmaShape kMmaShapes[] = {
     {"mma_32x64", 2, {32, 64, 128}, {1, 2, 4}, 4, {2, 660, 720, 500, 1180}},
     {"mma_64x64", 2, {64, 64, 64}, {2, 2, 1}, 4, {3, 490, 570, 970, 700}},
     {"mma_128x128", 2, {128, 128, 32}, {2, 2, 1}, 4, {2, 540, 600, 3800, 2800}},
+    {"mma_8bit_64x64", 1, {64, 64, 128}, {2, 2, 1}, 4, {3, 490, 570, 1500, 1200}},
+    {"mma_8bit_128x128", 1, {128, 128, 64}, {2, 2, 1}, 4, {2, 540, 600, 5000, 3800}},
     {"mma_tf32_32x32", 4, {32, 32, 64}, {1, 1, 4}, 4, {3, 460, 550, 400, 700}},
     {"mma_tf32_128x128", 4, {128, 128, 32}, {2, 2, 1}, 3, {2, 1700, 1370, 3800, 3300}},
     {"mma_f64_32x32", 8, {32, 32, 32}, {1, 1, 4}, 4, {3, 400, 480, 400, 500}},
@@ -53,5 +55,31 @@ using MmaLauncher = cudaError_t(const Gpu& gpu, cudaStream_t stream, int shape,
                                 const MatmulProblem& problem, simt::Split split, Address workspace);
 template <DType kType>
 MmaLauncher launch_mma;
+
+// The kernel that widens narrow operands in registers. A warp takes `rows` of a and `cols` of b,
+// 128 of k at a time.
+struct WideningShape {
+  const char* name;
+  int rows, cols;
+  Tile warps;
+  bool narrow_a;  // It is also built for two narrow operands.
+
+  constexpr int threads() const { return 32 * warps.m * warps.n * warps.k; }
+  constexpr Tile tile() const { return {rows * warps.m, cols * warps.n, 128 * warps.k}; }
+};
+
+inline constexpr WideningShape kWideningShapes[] = {
+    {"mma_widening_8x32", 8, 32, {1, 1, 8}, false},
+    {"mma_widening_8x64", 8, 64, {1, 1, 16}, false},
+    {"mma_widening_16x32", 16, 32, {1, 1, 8}, true},
+    {"mma_widening_16x64", 16, 64, {1, 1, 16}, false},
+    {"mma_widening_128x128", 32, 64, {4, 2, 1}, true},
+};
+inline constexpr int kWideningShapeCount = static_cast<int>(std::size(kWideningShapes));
+
+// For a float16 a, a bfloat16 one, or with kType int8 a narrow one.
+template <DType kType>
+MmaLauncher launch_mma_widening;
+extern const bool kHasFloat8Mma;  // which needs nvcc 12.4
 
 }  // namespace gpukern::cuda

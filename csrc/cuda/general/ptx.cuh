@@ -98,7 +98,37 @@ struct Mma<float> : MmaLayout<uint32_t, float, 8, 2> {
   }
 };
 
+// Ada's float8. Its sums keep few bits, so each instruction's starts from zero.
+struct E4M3 {
+  uint8_t bits;
+};
+#define GPUKERN_HAS_FLOAT8_MMA (__CUDACC_VER_MAJOR__ * 100 + __CUDACC_VER_MINOR__ >= 1204)
+
+template <>
+struct Mma<E4M3> : MmaLayout<uint32_t, float, 32, 2> {
+  static __device__ __forceinline__ void run([[maybe_unused]] float (&sums)[4], [[maybe_unused]] const uint32_t (&a)[4],
+                                             [[maybe_unused]] const uint32_t (&b)[2]) {
+#if __CUDA_ARCH__ >= 890 && GPUKERN_HAS_FLOAT8_MMA
+    float d[4] = {};
+    GPUKERN_MMA_F32("m16n8k32", "e4m3");
+#pragma unroll
+    for (int i = 0; i < 4; ++i) sums[i] += d[i];
+#endif
+  }
+};
+
 #undef GPUKERN_MMA_F32
+
+template <>
+struct Mma<int8_t> : MmaLayout<uint32_t, int32_t, 32, 2> {
+  static __device__ __forceinline__ void run(int32_t (&d)[4], const uint32_t (&a)[4], const uint32_t (&b)[2]) {
+    asm volatile(
+        "mma.sync.aligned.m16n8k32.row.col.s32.s8.s8.s32 {%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, "
+        "{%0,%1,%2,%3};"
+        : "+r"(d[0]), "+r"(d[1]), "+r"(d[2]), "+r"(d[3])
+        : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b[0]), "r"(b[1]));
+  }
+};
 
 template <>
 struct Mma<double> : MmaLayout<double, double, 4, 1> {

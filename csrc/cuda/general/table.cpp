@@ -69,7 +69,8 @@ MatmulKernel mma_kernel(const Gpu& gpu, const simt::Machine& machine, int index)
   model.step_alone = std::max(model.step_alone, multiplying);
   model.step_shared = std::max(model.step_shared, multiplying);
 
-  const DTypeSet dtypes = shape.element_bytes == 2   ? kHalfTypes
+  const DTypeSet bytes = gpu.code >= 89 && kHasFloat8Mma ? DTypeSet{DType::i8, DType::e4m3} : DTypeSet{DType::i8};
+  const DTypeSet dtypes = shape.element_bytes == 1 ? bytes : shape.element_bytes == 2   ? kHalfTypes
                           : shape.element_bytes == 4 ? DTypeSet{DType::f32}
                                                      : DTypeSet{DType::f64};
   MatmulKernel kernel = simt::product_kernel(
@@ -80,11 +81,71 @@ MatmulKernel mma_kernel(const Gpu& gpu, const simt::Machine& machine, int index)
       [&gpu, index](Queue& queue, const MatmulProblem& p, simt::Split split, Address workspace) {
         constexpr MmaLauncher* kByType[] = {launch_mma<DType::f16>, launch_mma<DType::bf16>,
                                             launch_mma<DType::f32>, launch_mma<DType::f64>};
-        on_queue(gpu, kByType[static_cast<int>(p.dtype)])(queue, index, p, split, workspace);
+        MmaLauncher* const launch = p.dtype == DType::i8     ? launch_mma<DType::i8>
+                                    : p.dtype == DType::e4m3 ? launch_mma<DType::e4m3> : kByType[index_of(p.dtype)];
+        on_queue(gpu, launch)(queue, index, p, split, workspace);
       });
   kernel.tf32 = dtypes.contains(DType::f32);
   if (shape.fetch != Fetch::by_elements) kernel.operand_alignment = 16;
+  if (shape.warps.k == 1) kernel.summation = kernel.tf32 ? 5 : 3;
+  if (shape.element_bytes == 1) {
+    kernel.a_dtypes = dtypes;
+    kernel.a_layouts = Layouts::row_major, kernel.b_layouts = Layouts::column_major;
+    kernel.refusal = [tile](const MatmulProblem& p) {
+      if (p.a.element != p.b.element) return "it takes two operands of one type";
+      const char* const why = simt::refuse_whole_sums(p);
+      return why ? why : simt::refuse_large_grid(p, tile);
+    };
+  }
   return kernel;
+}
+
+MatmulKernel widening_kernel(const Gpu& gpu, const simt::Machine& machine, int index) {
+  const WideningShape& shape = kWideningShapes[index];
+  const Tile tile = shape.tile();
+  const auto estimate = [=, lanes = tensor_lanes(gpu, machine, 2)](const MatmulProblem& p) {
+    // L1 takes a clock for each cache line that a load touches.
+    const double b_bytes = p.dtype == DType::i4 ? 0.5 : 1, warps = shape.threads() / 32;
+    const double rows = double(std::min<int64_t>(shape.rows, p.m));
+    const double loads = warps * (2 * b_bytes * shape.cols + 2 * rows * p.a.element.bytes / b_bytes);
+    const double widening = warps * (shape.cols * 2.0 + 40);
+    const double step = std::max({loads, widening, 1.6 * tile.m * tile.n * tile.k / lanes});
+    return simt::estimate(p, tile, {shape.cols == 32 ? 2 : 1, std::max(step, 1000.0), step, 1500, 500}, machine);
+  };
+  MatmulKernel kernel = simt::product_kernel(
+      shape.name, kNarrowTypes, tile, estimate,
+      [&gpu, index](Queue& queue, const MatmulProblem& p, simt::Split split, Address workspace) {
+        const DType a = p.a.element.dtype;
+        MmaLauncher* const launch = a == DType::f16    ? launch_mma_widening<DType::f16>
+                                    : a == DType::bf16 ? launch_mma_widening<DType::bf16> : launch_mma_widening<DType::i8>;
+        on_queue(gpu, launch)(queue, index, p, split, workspace);
+      });
+  kernel.a_dtypes = shape.narrow_a ? kHalfTypes.with(kNarrowTypes) : kHalfTypes;
+  kernel.a_layouts = Layouts::row_major, kernel.b_layouts = Layouts::column_major;
+  kernel.operand_alignment = 16;
+  kernel.refusal = [tile](const MatmulProblem& p) {
+    if (p.is_exact()) return "it sums in floats";
+    if (p.k % 32 != 0) return "it needs k to be a multiple of 32";
+    for (const Scales* x : {&p.a_scales, &p.b_scales}) {
+      if (x->vary_along_k() && x->depth % 128 != 0) return "it needs blocks of a multiple of 128 along k";
+    }
+    if (std::max(p.a.pitch(), p.b.pitch()) >= 1 << 23) return "it takes lines of under 8 MiB";
+    return simt::refuse_large_grid(p, tile);
+  };
+  return kernel;
+}
+
+// With the largest int8 and float64 tiles of each kind that the table has.
+void add_residue_kernels(const Gpu& gpu, const simt::Machine& machine, KernelTable& table) {
+  const auto find = [&](const std::string& name) {
+    return std::find_if(table.matmul.begin(), table.matmul.end(),
+                        [&](const MatmulKernel& kernel) { return kernel.name == name; });
+  };
+  for (const char* name : {"wgmma_int8_128x256", "mma_8bit_128x128"}) {
+    if (find(name) == table.matmul.end()) continue;
+    table.matmul.push_back(simt::residue_kernel(machine, *find(name), *find("mma_f64_128x128"),
+                                                on_queue(gpu, launch_residue_pass)));
+  }
 }
 
 }  // namespace
@@ -92,7 +153,7 @@ MatmulKernel mma_kernel(const Gpu& gpu, const simt::Machine& machine, int index)
 void add_general_kernels(const Gpu& gpu, KernelTable& table) {
   const simt::Machine machine = machine_of(gpu);
   const simt::Launchers launchers{on_queue(gpu, launch_add_relu_mul),
-                                  on_queue(gpu, launch_fma_matmul), on_queue(gpu, launch_matvec),
+                                  on_queue(gpu, launch_fma_matmul), on_queue(gpu, launch_widening_matmul), on_queue(gpu, launch_matvec),
                                   on_queue(gpu, launch_direct_matmul),
                                   on_queue(gpu, launch_fma_peak)};
   simt::add_kernels(machine, launchers, table);
@@ -104,6 +165,8 @@ void add_general_kernels(const Gpu& gpu, KernelTable& table) {
   if (gpu.code >= 80) {
     add_attention(gpu, table);
     for (int i = 0; i < kMmaShapeCount; ++i) table.matmul.push_back(mma_kernel(gpu, machine, i));
+    for (int i = 0; i < kWideningShapeCount; ++i) table.matmul.push_back(widening_kernel(gpu, machine, i));
+    add_residue_kernels(gpu, machine, table);
   }
 }
 

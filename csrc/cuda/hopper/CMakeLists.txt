@@ -1,5 +1,6 @@
 add_library(gpukern_cuda_hopper STATIC
-  instances_float32.cu instances_large.cu instances_small.cu instances_transposed.cu
+  instances_byte.cu instances_float32.cu instances_int8.cu instances_large.cu instances_small.cu
+  instances_transposed.cu instances_weight.cu
   repair.cu rewrite.cu sum_slices.cu
   cost_model.cpp launch.cpp plan.cpp rewritten.cpp table.cpp tensor_maps.cpp)
 target_link_libraries(gpukern_cuda_hopper PRIVATE gpukern_cuda_common)

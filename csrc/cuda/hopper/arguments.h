@@ -8,7 +8,8 @@
 #include <numeric>
 
 #include "core/contract/matmul.h"
-#include "simt/divisor.h"
+#include "simt/plan.h"
+#include "simt/scales.h"
 
 namespace gpukern::cuda::hopper {
 
@@ -23,12 +24,6 @@ inline constexpr int kFloatPanel = 32;  // a line's worth of float32
 // transpose of c, as that of b times that of a, so that its tiles can cut c's rows as finely. It
 // takes widths up to its own. Until the epilogue, a, b, rows and columns mean the kernel's.
 inline constexpr bool kTransposed = true;
-
-// Any other tile wider than a panel loads whole ones, even if it multiplies only half of the last.
-constexpr int stage_bytes_of(int tile_m, int tile_n, bool transposed) {
-  const bool whole_panels = !transposed && tile_n > kPanel;
-  return (tile_m + (whole_panels ? int(round_up(tile_n, kPanel)) : tile_n)) * kStepBytes;
-}
 
 // Results leave through a buffer for each warp's 16 rows. It holds a few chunks of at most 128
 // bytes a row or, for an unaligned c, rows of two bytes a column with room to shift them.
@@ -52,15 +47,34 @@ enum class Math : uint8_t {
   half,   // float16 or bfloat16
   tf32,   // float32 rounded to 11 bits; k is contiguous, except in a transposed kernel's a
   terms,  // float32 as bfloat16 terms: consumers split a, and a pass splits b beforehand
+  // In the rest, k is contiguous.
+  int8,     // summed in int32 all along k
+  bytes,    // float8 or int8, whose sums join float32 totals after each step
+  weights,  // the transposed kernel's a is narrow, and consumers widen it to b's 16-bit type
 };
 
-// A step of k fills one stage, except that a step of terms fills three.
-constexpr int step_k_of(Math math) { return math == Math::tf32 ? kFloatPanel : kPanel; }
+constexpr bool is_8bit(Math math) { return math == Math::int8 || math == Math::bytes; }
+constexpr bool is_float32(Math math) { return math == Math::tf32 || math == Math::terms; }
 
-// Whether the kernel's a reaches wgmma through registers; see fragments.cuh.
+// A step of k fills one stage, except that a step of terms fills three.
+constexpr int step_k_of(Math math) { return is_8bit(math) ? kStepBytes : math == Math::tf32 ? kFloatPanel : kPanel; }
+
+// Whether the kernel's a reaches wgmma through registers; see fragments.cuh and weights.cuh.
 constexpr bool takes_fragments(Math math, bool transposed) {
-  return math == Math::terms || (math == Math::tf32 && transposed);
+  return math == Math::terms || math == Math::weights || (math == Math::tf32 && transposed);
 }
+
+constexpr int a_bytes_of(Math math, int tile_m) { return tile_m * (math == Math::weights ? kPanel : kStepBytes); }
+
+// Unless it is transposed, a tile wider than a panel loads whole ones, even if it multiplies only
+// half of the last.
+constexpr int stage_bytes_of(Math math, int tile_m, int tile_n, bool transposed) {
+  const bool whole_panels = !transposed && tile_n > kPanel;
+  return a_bytes_of(math, tile_m) + (whole_panels ? int(round_up(tile_n, kPanel)) : tile_n) * kStepBytes;
+}
+
+// Math::bytes multiplies a tile in parts this wide, to leave registers for the totals.
+constexpr int part_width_of(int tile_n) { return tile_n > 128 ? tile_n / 2 : tile_n; }
 
 // Each width of a transposed kernel has its own inner loop, which takes time to compile.
 constexpr int width_step_of(Math math) { return math == Math::half ? 8 : 32; }
@@ -79,6 +93,8 @@ struct Output : RowMajor {
   DType dtype;
   bool aligned;  // every row starts and ends on a multiple of 16 bytes
   bool plain;    // sums are stored as they are
+  bool exact;    // int32's bits pass as float32's
+  bool upper_only;
   Activation activation;
   const void* bias;
   DType bias_dtype;
@@ -109,8 +125,17 @@ struct Schedule {
   // Tiles go down a band of rows before they go across, so that a wave's operands stay in L2.
   Divisor band_tiles, band_rows, last_band_rows;
   int last_band, columns;
+  int triangle;  // see simt::TileGrid
   int last_row, last_column;         // no tile starts further on; see `overlaps_edges`
   int steps_per_part, longer_parts;  // the first `longer_parts` parts of k take one more step
+};
+
+// Of a product with narrow operands, as the kernel sees it.
+struct Narrow {
+  DType a_type, b_type;
+  int m, n, k;
+  simt::ScaleTable a_scales, b_scales;
+  const uint32_t* skip_if;
 };
 
 struct GemmArguments {
@@ -127,6 +152,7 @@ struct GemmArguments {
   bool* needs_repair;    // see `mark_for_repair`
   int warps_per_store;   // of a transposed kernel: a warpgroup's four, or one
   bool hands_over_late;  // the next grid starts only once this one has asked for its operands
+  Narrow narrow;
 };
 
 // One instance of the kernel in gemm.cuh.
@@ -145,7 +171,7 @@ struct GemmKernel {
     return narrowed;
   }
   int consumer_warps() const { return m / kWarpRows; }
-  int stage_bytes() const { return stage_bytes_of(m, n, transposed); }
+  int stage_bytes() const { return stage_bytes_of(math, m, n, transposed); }
 };
 
 // Defined, a few to a file, in the instances_*.cu.

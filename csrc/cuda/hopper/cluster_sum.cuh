@@ -3,6 +3,7 @@
 // memory. It adds them in order of k: no workspace, and always the same bits.
 #pragma once
 
+#include "cuda/hopper/output.cuh"
 #include "cuda/hopper/pipeline.cuh"
 
 namespace gpukern::cuda::hopper {
@@ -49,7 +50,7 @@ struct ClusterSum {
       for (int i = 0; i < S::kSums / 4; ++i) {
         if (i % 4 == 0 && i >= quads) break;  // four loads go together
         const float4 x = i < quads ? partials[32 * i] : float4{};
-        sums[4 * i] += x.x, sums[4 * i + 1] += x.y, sums[4 * i + 2] += x.z, sums[4 * i + 3] += x.w;
+        add_sums(sums + 4 * i, x, S::kMath == Math::int8 && args.c.exact);
       }
     }
     return true;

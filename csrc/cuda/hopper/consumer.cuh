@@ -5,9 +5,14 @@
 
 #include "cuda/hopper/fragments.cuh"
 #include "cuda/hopper/pipeline.cuh"
+#include "cuda/hopper/scales.cuh"
+#include "cuda/hopper/weights.cuh"
 #include "cuda/hopper/wgmma.cuh"
 
 namespace gpukern::cuda::hopper {
+
+template <Input kInput>
+using InputTag = std::integral_constant<Input, kInput>;
 
 template <class S>
 struct Consumer {
@@ -18,10 +23,29 @@ struct Consumer {
   int partner;  // the rank that this lane tells of a free stage, or -1
 
   // Types, layouts and widths are part of the instruction, so each has a copy of the inner loop.
-  __device__ void multiply(const GemmArguments& args, int steps, Sums& sums) {
-    if constexpr (S::kMath == Math::tf32 && S::kTransposed) {
-      with_width<S::kN>(
-          args.width, [&](auto width) { multiply_fragments<decltype(width)::value>(steps, sums); });
+  __device__ void multiply(const GemmArguments& args, const Work& work, Sums& sums) {
+    const int steps = work.steps;
+    if constexpr (is_8bit(S::kMath)) {
+      TileScales<S> scales(args.narrow, work, warp * kWarpRows);
+      if constexpr (S::kMath == Math::int8) {
+        multiply_integers(args.c.exact, steps, sums);
+      } else {
+        with_input(args.narrow, [&](auto input) { multiply_bytes<decltype(input)::value>(scales, steps, sums); });
+      }
+      scales.apply(sums);
+    } else if constexpr (S::kMath == Math::weights) {
+      WeightLoader loader(args.narrow, work, warp * kWarpRows);
+      with_width<S::kN>(args.width, [&](auto width) {
+        with_constant(args.bfloat16, [&](auto bfloat16) {
+          constexpr Input kInput = decltype(bfloat16)::value ? Input::bf16 : Input::f16;
+          multiply_fragments<kInput, decltype(width)::value>(loader, steps, sums);
+        });
+      });
+    } else if constexpr (S::kMath == Math::tf32 && S::kTransposed) {
+      with_width<S::kN>(args.width, [&](auto width) {
+        const Tf32Loader loader(warp * kWarpRows);
+        multiply_fragments<Input::tf32, decltype(width)::value>(loader, steps, sums);
+      });
     } else if constexpr (S::kMath == Math::tf32) {
       multiply_plain<Input::tf32, S::kN, true, true>(steps, sums);
     } else {
@@ -44,6 +68,14 @@ struct Consumer {
   template <class Body>
   __device__ static void with_constant(bool value, Body body) {
     value ? body(std::true_type{}) : body(std::false_type{});
+  }
+
+  template <class Body>
+  __device__ static void with_input(const Narrow& types, Body body) {
+    const bool a_wide = types.a_type == DType::e5m2, b_wide = types.b_type == DType::e5m2;
+    if (types.a_type == DType::i8) return body(InputTag<Input::s8>{});
+    if (!a_wide) return b_wide ? body(InputTag<Input::e4m3_e5m2>{}) : body(InputTag<Input::e4m3>{});
+    b_wide ? body(InputTag<Input::e5m2>{}) : body(InputTag<Input::e5m2_e4m3>{});
   }
 
   template <int kWidest, class Body>
@@ -78,8 +110,8 @@ struct Consumer {
   }
 
   // Keeps one step in flight while it frees the stage of the step before.
-  template <Input kInput, int kWidth, bool kAKMajor, bool kBKMajor>
-  __device__ void multiply_plain(int steps, Sums& sums) {
+  template <Input kInput, int kWidth, bool kAKMajor, bool kBKMajor, class Sum>
+  __device__ void multiply_plain(int steps, Sum* sums) {
     __builtin_assume(steps > 0);  // a path around the loop makes ptxas serialise every wgmma
     const int panel_offset = warp / 4 * kPanelBytes;
     Barrier previous{};
@@ -102,17 +134,57 @@ struct Consumer {
     release(previous);
   }
 
-  // The same for TF32 whose a passes through registers: half a step loads while a half is in
+  __device__ void multiply_integers(bool exact, int steps, Sums& sums) {
+    int32_t totals[S::kSums] = {};  // Or ptxas would keep them from one tile to the next.
+    multiply_plain<Input::s8, S::kN, true, true>(steps, totals);
+#pragma unroll
+    for (int i = 0; i < S::kSums; ++i) sums[i] = exact ? __int_as_float(totals[i]) : float(totals[i]);
+  }
+
+  // float8 instructions keep about 14 bits of a sum, so each step's starts from zero. While one
+  // warpgroup adds those to its totals, the other's instructions run.
+  template <Input kInput>
+  __device__ void multiply_bytes(TileScales<S>& scales, int steps, Sums& sums) {
+    constexpr int kWidth = part_width_of(S::kN);
+    const int panel_offset = warp / 4 * kPanelBytes;
+#pragma unroll
+    for (float& sum : sums) sum = 0;
+#pragma unroll 1
+    for (int step = 0; step < steps; ++step) {
+      const Stage<S> current = acquire();
+#pragma unroll
+      for (int first = 0; first < S::kN; first += kWidth) {
+        std::conditional_t<kInput == Input::s8, int32_t, float> fresh[kWidth / 2];
+        wgmma_begin();
+#pragma unroll
+        for (int i = 0; i < kInstructionsPerStep; ++i) {
+          Wgmma<kWidth>::template issue<kInput, true, true>(
+              fresh, Descriptor<true, kPanel>::at(current.a() + panel_offset, i),
+              Descriptor<true, kWidth>::at(current.b() + first * kStepBytes, i), i > 0);
+        }
+        wgmma_commit();
+        const float2 factors = scales.take_factors(first / kWidth);
+        wgmma_finish<kWidth>(fresh);
+        if (first + kWidth == S::kN) release(current.empty());
+#pragma unroll
+        for (int i = 0; i < kWidth / 2; ++i) {
+          sums[first / 2 + i] += float(fresh[i]) * (i % 4 < 2 ? factors.x : factors.y);
+        }
+      }
+    }
+  }
+
+  // For an a that passes through registers: half a step loads while a half is in
   // flight.
-  template <int kWidth>
-  __device__ void multiply_fragments(int steps, Sums& sums) {
+  template <Input kInput, int kWidth, class Loader>
+  __device__ void multiply_fragments(Loader& loader, int steps, Sums& sums) {
     static_assert(kInstructionsPerStep == 4);
-    const Tf32Loader loader(warp * kWarpRows);
     const auto start_half = [&](const Stage<S>& of, int i, bool accumulate) {
-      const Fragment first = loader.load(of.a(), i), second = loader.load(of.a(), i + 1);
+      Fragment two[2];
+      loader.template load<kInput>(of.a(), i, two);
       wgmma_begin();
-      issue<Input::tf32, kWidth, true>(sums, first, of, i, accumulate);
-      issue<Input::tf32, kWidth, true>(sums, second, of, i + 1, true);
+      issue<kInput, kWidth, true>(sums, two[0], of, i, accumulate);
+      issue<kInput, kWidth, true>(sums, two[1], of, i + 1, true);
       wgmma_commit();
       wgmma_wait<1>();
     };

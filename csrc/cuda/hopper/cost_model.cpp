@@ -11,6 +11,9 @@ namespace {
 constexpr float kMultiplyAddsPerClock = 2048;
 constexpr float kTermProducts = 6;
 constexpr float kSmoothActivationClocks = 0.15f, kResidualClocks = 0.13f;  // for each result
+// A warpgroup waits for each part of a step of bytes, and then adds it up.
+constexpr float kPartClocks = 150, kAddingShare = 0.3f;
+constexpr float kShortestWidenedStep = 200, kWideningClocks = 500;
 constexpr float kGroups = 8;  // of multiprocessors, each with its own path to L2
 
 // A little over the longest, since limits that are close hold each other up.
@@ -32,6 +35,7 @@ CostModel::CostModel(const Gpu& gpu, const GemmKernel& kernel, const MatmulProbl
   rows_ = ceil_of(m, float(kernel.m)), columns_ = ceil_of(n, float(kernel.n));
   tiles = rows_ * columns_ * products_;
   steps = float(steps_of(kernel, seen));
+  keeps_k_whole = seen.reproducible, upper_only_ = seen.upper_only;
   oversized = seen.m <= kernel.m - kPanel || (kernel.n > kPanel && 2 * seen.n <= kernel.n);
   results_ = products_ * m * n;
   tile_results_ = std::min(m, float(kernel.m)) * std::min(n, float(kernel.n));
@@ -58,7 +62,7 @@ CostModel::Fetch CostModel::fetch_of(const Matrix& x, bool k_major, int64_t exte
                                      int64_t k) const {
   const float count = ceil_of(float(extent), float(tile_extent));
   const float needed = float(std::min<int64_t>(extent, tile_extent));
-  const int panel = kStepBytes / x.element.bytes;
+  const int panel = kernel_.math == Math::weights ? kPanel : kStepBytes / x.element.bytes;
   const float panels = ceil_of(needed, float(panel));
   const int stages = kernel_.math != Math::terms ? 1 : panel == kPanel ? kTerms : 2;
   const float lines = (k_major ? needed : panels * float(panel)) * float(stages);
@@ -89,9 +93,14 @@ CostModel::Fetch CostModel::fetch_of(const Matrix& x, bool k_major, int64_t exte
           k_major};
 }
 
+bool CostModel::folds(const Plan& plan) const {
+  return upper_only_ && kernel_.m * plan.cluster_m == kernel_.n * plan.cluster_n && rows_ > float(plan.cluster_m);
+}
+
 float CostModel::blocks(const Plan& plan) const {
-  return ceil_of(rows_, float(plan.cluster_m)) * ceil_of(columns_, float(plan.cluster_n)) *
-         products_ * float(plan.cluster() * plan.slices);
+  const float rows = ceil_of(rows_, float(plan.cluster_m));
+  const float clusters = folds(plan) ? ceil_of(rows, 2) * (rows + 1) : rows * ceil_of(columns_, float(plan.cluster_n));
+  return clusters * products_ * float(plan.cluster() * plan.slices);
 }
 
 CostModel::Load CostModel::load_of(const Plan& plan) const {
@@ -133,6 +142,7 @@ float CostModel::tensor_clocks() const {
   const float plain = float(kPanel * kernel_.n * kPanel) / kMultiplyAddsPerClock * c.multiplying;
   if (!takes_fragments(kernel_.math, kernel_.transposed)) return plain;
   if (kernel_.math == Math::tf32) return plain + c.feeding_tf32;
+  if (kernel_.math == Math::weights) return slowest_of(kShortestWidenedStep, plain + c.feeding);
   const float fed = plain + c.feeding + (a_.k_major ? 0 : c.turning);
   return kTermProducts * slowest_of(c.shortest_fed_step, fed);
 }
@@ -141,6 +151,10 @@ float CostModel::tensor_clocks() const {
 float CostModel::shortest_step() const {
   const Costs& c = costs_;
   if (kernel_.math == Math::terms) return c.splitting_step + tensor_clocks();
+  if (kernel_.math == Math::bytes) {
+    return (1 + kAddingShare) * tensor_clocks() + kPartClocks * float(kernel_.n / part_width_of(kernel_.n));
+  }
+  if (kernel_.math == Math::weights) return kWideningClocks;
   if (!kernel_.transposed) return c.shortest_step;
   return kernel_.math == Math::half ? c.shortest_transposed_step
                                     : c.loading_step + c.loading_column * float(kernel_.n);

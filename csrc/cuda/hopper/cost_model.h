@@ -16,6 +16,7 @@ class CostModel {
   double seconds(const Plan& plan) const;
 
   float tiles, steps;
+  bool keeps_k_whole;
   bool oversized;  // a smaller tile would cover as much
 
  private:
@@ -39,6 +40,7 @@ class CostModel {
   };
 
   Fetch fetch_of(const Matrix& x, bool k_major, int64_t extent, int tile_extent, int64_t k) const;
+  bool folds(const Plan& plan) const;
   Load load_of(const Plan& plan) const;
   float l2_clocks(const Plan& plan, const Load& load) const;
   float tensor_clocks() const;
@@ -57,7 +59,7 @@ class CostModel {
   float results_, tile_results_, tile_warps_;
   float finishing_;                   // clocks that the epilogue adds for each result
   float read_clocks_, write_clocks_;  // at memory's nominal rate
-  bool b_is_larger_, float_results_, aligned_results_, splits_sectors_;
+  bool upper_only_, b_is_larger_, float_results_, aligned_results_, splits_sectors_;
 };
 
 }  // namespace gpukern::cuda::hopper

@@ -127,7 +127,7 @@ struct Epilogue {
 
   __device__ void store(const Work& work, Sums& sums) {
     if (!args.c.plain) finish_sums(sums);
-    if (S::kMath != Math::half || args.c.dtype == DType::f32) {
+    if (is_float32(S::kMath) || args.c.dtype == DType::f32) {
       store_as<DType::f32, 4>(work, sums);
     } else if (args.c.dtype == DType::f16) {
       store_as<DType::f16, 2>(work, sums);
@@ -141,6 +141,8 @@ struct Epilogue {
 
  private:
   __device__ void finish_sums(Sums& sums) const {
+    // relu costs nothing here, where each sum waits for its bias anyway.
+    const float least = args.c.activation == Activation::relu ? 0 : -INFINITY;
     float widened[kBiases];
 #pragma unroll
     for (int i = 0; i < kBiases; ++i) widened[i] = widened_bias(args.c, biases[i], lane_id());
@@ -149,9 +151,9 @@ struct Epilogue {
       const int group = i / 2, column = 8 * group + i % 2;
       const float bias = __shfl_sync(~0u, widened[column / 32], column % 32 + lane_id() % 4 * 2);
       float* pair = sums + 4 * group + i % 2;
-      pair[0] += bias, pair[2] += bias;
+      pair[0] = simt::at_least(pair[0] + bias, least), pair[2] = simt::at_least(pair[2] + bias, least);
     }
-    activate_and_scale(args.c, sums);
+    activate_and_scale(args.c, sums, /*relu_is_done=*/true);
   }
 
   // The instruction takes only a constant.

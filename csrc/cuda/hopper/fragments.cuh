@@ -39,7 +39,12 @@ struct Tf32Loader {
   __device__ explicit Tf32Loader(int warp_row)
       : view(warp_row + lane_id() / 4, lane_id() % 4 + 4 * upper) {}
 
-  __device__ Fragment load(uint32_t a, int instruction) const {
+  template <Input>
+  __device__ void load(uint32_t a, int instruction, Fragment (&two)[2]) const {
+    two[0] = load_one(a, instruction), two[1] = load_one(a, instruction + 1);
+  }
+
+  __device__ Fragment load_one(uint32_t a, int instruction) const {
     Fragment fragment;
 #pragma unroll
     for (int i = 0; i < 2; ++i) {

@@ -34,7 +34,7 @@ __device__ void set_up(const GemmArguments& args, Stage<S> stage, char* shared, 
 }
 
 template <class S>
-__device__ void consume(const GemmArguments& args, Stage<S> stage, char* shared, int warp) {
+__device__ __forceinline__ void consume(const GemmArguments& args, Stage<S> stage, char* shared, int warp) {
   const Schedule& schedule = args.schedule;
   char* const buffer = shared + kBarrierBytes + args.ring_bytes + warp * args.store_bytes;
   Consumer<S> consumer{stage, warp, partner_of_lane(schedule)};
@@ -44,9 +44,10 @@ __device__ void consume(const GemmArguments& args, Stage<S> stage, char* shared,
   for (int item = cluster_index(); item < schedule.items; item += schedule.clusters) {
     const Work work = find_work<S>(args, item);
     wait_for_previous_grid();
+    if (is_cancelled<S>(args)) return;
     epilogue.prepare(work);
     float sums[S::kSums];
-    consumer.multiply(args, work.steps, sums);
+    consumer.multiply(args, work, sums);
     if (shares_k(schedule)) sync_cluster_relaxed();  // every block has finished with its stages
     if (!epilogue.has_rows(work)) continue;
     if (shares_k(schedule) && !ClusterSum<S>{args, shared, warp}.add_up(sums)) continue;

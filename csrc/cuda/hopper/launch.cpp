@@ -5,6 +5,7 @@
 
 #include "cuda/hopper/passes.h"
 #include "cuda/hopper/tensor_maps.h"
+#include "simt/table.h"
 
 namespace gpukern::cuda::hopper {
 namespace {
@@ -21,13 +22,13 @@ Output output_in_workspace(const MatmulProblem& p, Address workspace) {
   c.outer_bytes = p.inner * c.inner_bytes;
   c.dtype = DType::f32;
   c.aligned = c.plain = true;
+  c.exact = p.is_exact();
   return c;
 }
 
 Schedule schedule_of(const Gpu& gpu, const GemmKernel& kernel, const MatmulProblem& p,
                      const Plan& plan) {
-  const int64_t rows = ceil_div(p.m, kernel.m * plan.cluster_m);
-  const int64_t columns = ceil_div(p.n, kernel.n * plan.cluster_n);
+  const auto [rows, columns, triangle] = simt::tiles_of(p, kernel.m * plan.cluster_m, kernel.n * plan.cluster_n);
   Schedule s;
   s.items = int(rows * columns * p.products() * plan.slices);
   const int resident =
@@ -36,16 +37,17 @@ Schedule schedule_of(const Gpu& gpu, const GemmKernel& kernel, const MatmulProbl
   s.cluster_m = plan.cluster_m, s.cluster_n = plan.cluster_n, s.cluster_k = Divisor(plan.cluster_k);
   s.tiles = Divisor(rows * columns), s.inner = Divisor(p.inner), s.outer = Divisor(p.outer);
 
-  const int64_t band_rows = ceil_div(rows, ceil_div(p.m, kBandHeight));
+  const int64_t band_rows = ceil_div(rows, ceil_div(triangle ? p.m / 2 : p.m, kBandHeight));
   s.last_band = int((rows - 1) / band_rows);
-  s.columns = int(columns);
+  s.columns = int(columns), s.triangle = int(triangle);
   s.band_tiles = Divisor(band_rows * columns);
   s.band_rows = Divisor(band_rows);
   s.last_band_rows = Divisor(rows - s.last_band * band_rows);
 
   const int64_t steps = steps_of(kernel, p), parts = plan.cluster_k * plan.slices;
-  // A second store would add to the first one's result.
-  const bool overlaps = overlaps_edges(steps) && !(p.epilogue.residual.address == p.c.address);
+  // A second store would add to the first one's result, and a moved tile would straddle scales.
+  const bool overlaps = overlaps_edges(steps) && !(p.epilogue.residual.address == p.c.address) &&
+ !p.b_scales.vary_along_k();
   const auto last_start = [overlaps](int64_t extent, int tile_extent) {
     constexpr int kStartElements = 8;  // TMA starts a line on 16 bytes
     const int64_t inside = std::max<int64_t>(round_up(extent, kStartElements) - tile_extent, 0);
@@ -65,8 +67,9 @@ int64_t steps_per_block(const Schedule& s) {
 // apart, and stop reading the same pages of it at the same time.
 int stages_in_flight(const Gpu& gpu, const MatmulProblem& p, const Plan& plan) {
   constexpr double kSeconds = 2.4e-6;
+  const int a_line_bytes = p.a.element.bytes >= p.b.element.bytes ? kStepBytes : p.a.element == DType::i4 ? kPanel / 2 : kPanel;
   const double step_bytes =
-      double(p.m + p.n) * kStepBytes * plan.cluster_k * plan.slices * p.products();
+      (double(p.m) * a_line_bytes + double(p.n) * kStepBytes) * plan.cluster_k * plan.slices * p.products();
   return int(std::clamp<double>(std::ceil(kSeconds * gpu.memory_bytes_per_s / step_bytes),
                                 kLeastStages, kMaxStages));
 }
@@ -98,7 +101,7 @@ int divide_shared_memory(const Gpu& gpu, const GemmKernel& kernel, const MatmulP
   args.store_bytes = store_bytes_of(kernel, args);
   if (args.store_by_tma && !kernel.transposed && plan.cluster_k == 1) {
     const bool short_tiles =
-        s.items > s.clusters && s.steps_per_part <= kShortTileSteps && kernel.math == Math::half;
+        s.items > s.clusters && s.steps_per_part <= kShortTileSteps && !is_float32(kernel.math);
     const int enough =
         std::min(stages_beside(kChunkBytes), short_tiles ? kLeastStages : kAmpleStages);
     const int tile_bytes = kWarpRows * kernel.n * size_of(args.c.dtype);
@@ -155,9 +158,24 @@ void sum_slices(const MatmulProblem& p, int slices, Address workspace, cudaStrea
   check(launch_sum_slices(args, stream), "launch the sum of a product's slices");
 }
 
+const char* refusal_of_narrow(const GemmKernel& kernel, const MatmulProblem& p) {
+  if (kernel.math == Math::int8) return simt::refuse_whole_sums(p);
+  if (p.is_exact()) return "it sums in floats";
+  const int unit = kernel.math == Math::weights ? kPanel / 2 : kStepBytes;
+  for (const Scales* x : {&p.a_scales, &p.b_scales}) {
+    if (x->vary_along_k() && x->depth % unit != 0) return "its steps along k do not fit the blocks";
+  }
+  if (kernel.math == Math::weights) return nullptr;
+  if ((p.a.element == DType::i8) != (p.b.element == DType::i8)) return "it does not mix int8 and float8";
+  const Scales& b = p.b_scales;
+  const bool covers_parts = b.lines == Scales::kWhole || b.lines % part_width_of(kernel.n) == 0;
+  return !b.vary_along_k() || covers_parts ? nullptr : "b's blocks are narrower than its tiles";
+}
+
 }  // namespace
 
 const char* refusal_of(const GemmKernel& kernel, const MatmulProblem& p) {
+  if (const char* why = is_narrow(p.dtype) ? refusal_of_narrow(kernel, p) : nullptr) return why;
   constexpr int64_t kLimit = int64_t{1} << 30;
   if (std::max({p.m, p.n, p.k}) > kLimit) return "it takes dimensions up to 2^30";
   // The bound is loose, but needs no division.
@@ -183,7 +201,8 @@ Output output_of(const MatmulProblem& p) {
   static_cast<RowMajor&>(c) = rows_of(p.c);
   c.residual = rows_of(p.epilogue.residual);
   c.m = int(p.m), c.n = int(p.n);
-  c.dtype = p.out_dtype;
+  c.exact = p.is_exact(), c.upper_only = p.upper_only;
+  c.dtype = c.exact ? DType::f32 : p.out_dtype;
   const int64_t bits = int64_t(p.c.address.offset) | p.n * size_of(c.dtype) | c.row_bytes |
                        c.inner_bytes | c.outer_bytes;
   c.aligned = bits % 16 == 0;
@@ -201,7 +220,11 @@ void launch_gemm(const Gpu& gpu, const GemmKernel& widest, const MatmulProblem& 
   const GemmKernel kernel = widest.at_width(plan.width);
   const MatmulProblem seen = as_seen_by(kernel, p);
   GemmArguments args{};
-  args.bfloat16 = p.dtype == DType::bf16;
+  args.bfloat16 = p.a.element == DType::bf16;
+  if (is_narrow(p.dtype)) {
+    args.narrow = {seen.a.element.dtype, seen.b.element.dtype, int(seen.m), int(seen.n), int(seen.k),
+                   simt::ScaleTable(seen.a_scales), simt::ScaleTable(seen.b_scales), p.skip_if.as<const uint32_t>()};
+  }
   args.width = kernel.n;
   args.needs_repair = needs_repair;
   args.a = describe_a(kernel, seen, plan), args.b = describe_b(kernel, seen, plan);

@@ -15,23 +15,22 @@ struct Shape {
   static constexpr int kStepK = step_k_of(kMath);
   // A step of terms has a stage for each term of b. The first two also hold a half each of a.
   static constexpr int kStagesPerStep = kMath == Math::terms ? kTerms : 1;
-  static constexpr int kABytes = kM * kStepBytes;
+  static constexpr int kABytes = a_bytes_of(kMath, kM);
   static constexpr int kSums = kN / 2;  // for each consumer thread
   static constexpr int kConsumerWarps = kM / kWarpRows, kConsumers = 32 * kConsumerWarps;
 
   // The largest tiles need the producers' registers, which only a whole warpgroup can give up.
-  static constexpr int kSumRegisters = kMath == Math::terms ? 2 * kSums : kSums;
+  static constexpr int kSumRegisters = kSums + (kMath == Math::terms ? kSums : kMath == Math::bytes ? part_width_of(kN) / 2 : 0);
   static constexpr bool kMovesRegisters = kSumRegisters * kConsumers >= 32768;
   static constexpr int kProducerRegisters = 40;
   static constexpr int kConsumerRegisters = kConsumers == 256 ? 232 : 152;
   static constexpr int kThreads = kConsumers + (kMovesRegisters ? 128 : 64);
-  static constexpr int kBlocksPerMultiprocessor = kMath == Math::terms || kM + kN > 192 ? 1
-                                                  : kM + kN > 128                       ? 2
-                                                                                        : 4;
+  static constexpr int kBlocksPerMultiprocessor = kMath == Math::terms || kM + kN > 192 || (is_8bit(kMath) && kM + kN > 128 && kN < kM) ? 1
+   : kM + kN > 128 || (kMath > Math::terms && kM + kN > 96) ? 2 : 4;
 
   __device__ static int width(const GemmArguments& args) { return kTransposed ? args.width : kN; }
   __device__ static int stage_bytes(const GemmArguments& args) {
-    return stage_bytes_of(kM, width(args), kTransposed);
+    return stage_bytes_of(kMath, kM, width(args), kTransposed);
   }
 };
 
@@ -67,6 +66,12 @@ __device__ inline int partner_of_lane(const Schedule& schedule) {
 
 __device__ inline bool shares_k(const Schedule& schedule) { return schedule.cluster_k.value() > 1; }
 
+// Only after `wait_for_previous_grid`.
+template <class S>
+__device__ bool is_cancelled(const GemmArguments& args) {
+  return S::kMath == Math::int8 && args.narrow.skip_if && __ldca(args.narrow.skip_if);
+}
+
 template <class S>
 __device__ Work find_work(const GemmArguments& args, int item) {
   const Schedule& schedule = args.schedule;
@@ -79,9 +84,10 @@ __device__ Work find_work(const GemmArguments& args, int item) {
 
   int column = schedule.band_tiles.take(band);
   const Divisor rows = band == schedule.last_band ? schedule.last_band_rows : schedule.band_rows;
-  const int row = band * schedule.band_rows.value() + rows.take(column);
+  int row = band * schedule.band_rows.value() + rows.take(column);
   // Odd bands go back, starting with the columns of b that are still in L2.
   if (band % 2) column = schedule.columns - 1 - column;
+  if (schedule.triangle) simt::unfold_triangle(schedule.triangle, row, column);
 
   const int3 place = place_in_cluster();
   work.cluster_row = row, work.cluster_column = column;

@@ -66,6 +66,7 @@ void for_each_division(const Gpu& gpu, const GemmKernel& kernel, const CostModel
       continue;
     }
     visit(plan);
+    if (model.keeps_k_whole) continue;
 
     // A cluster splits k only to fill idle multiprocessors.
     for (int parts : {2, 3, 4, 8}) {
@@ -123,7 +124,8 @@ void for_each_plan(const Gpu& gpu, const GemmKernel& kernel, const MatmulProblem
 
 MatmulProblem as_seen_by(const GemmKernel& kernel, MatmulProblem p) {
   if (!kernel.transposed) return p;
-  std::swap(p.m, p.n), std::swap(p.a, p.b);
+  std::swap(p.m, p.n), std::swap(p.a, p.b), std::swap(p.a_scales, p.b_scales);
+  p.upper_only = false;
   for (Matrix* x : {&p.a, &p.b, &p.c}) std::swap(x->row_stride, x->col_stride);
   return p;
 }

@@ -13,9 +13,9 @@ struct Producer {
   static constexpr bool kIsA = kSide == Side::a;
   static constexpr bool kInHalves = kIsA && S::kMath == Math::terms;
   static constexpr int kBoxLength =
-      kIsA && takes_fragments(S::kMath, S::kTransposed) ? kFloatPanel : kPanel;
+      kIsA && is_float32(S::kMath) && takes_fragments(S::kMath, S::kTransposed) ? kFloatPanel : kPanel;
   static constexpr int kBoxBytes = kBoxLength * kStepBytes;
-  static constexpr int kMostBoxes = kIsA             ? S::kM / kBoxLength
+  static constexpr int kMostBoxes = S::kMath > Math::terms ? 1 : kIsA             ? S::kM / kBoxLength
                                     : S::kTransposed ? 1
                                                      : ceil_div(S::kN, kBoxLength);
 
@@ -26,6 +26,7 @@ struct Producer {
     const Work work = find_work<S>(args, cluster_index());
     prefetch(work);
     wait_for_previous_grid();
+    if (is_cancelled<S>(args)) return;
     if (!args.hands_over_late) let_next_grid_start();
     if (operand().sharers > 1) {
       fill_stages<true>(work, stage);
@@ -45,7 +46,8 @@ struct Producer {
   }
 
   __device__ static bool has_part_in(int stage_k) { return !kInHalves || stage_k % kTerms < 2; }
-  __device__ static int k_of(int stage_k) {
+  __device__ int k_of(int stage_k) const {
+    if constexpr (kIsA && S::kMath == Math::weights) return stage_k * operand().line_bytes;
     return kInHalves ? (stage_k - stage_k / kTerms) * kFloatPanel : stage_k * S::kStepK;
   }
 

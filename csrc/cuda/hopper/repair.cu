@@ -59,6 +59,7 @@ __global__ void __launch_bounds__(kThreads) repair(const __grid_constant__ Repai
       return reinterpret_cast<float*>(row_of(matrix, outer, inner, row_at(i))) + column_at(i);
     };
 
+    if (c.upper_only && column < row) continue;
     int marked = 0;
 #pragma unroll
     for (int i = 0; i < kEach * kEach; ++i) {

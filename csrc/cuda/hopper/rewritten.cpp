@@ -10,7 +10,7 @@ namespace {
 
 // A problem whose rewritten operands would take more goes in parts.
 constexpr double kMaxRewrittenBytes = 512 << 20;
-constexpr int64_t kMinPartExtent = 256;
+constexpr int64_t kMinPartExtent = 256, kDeepestReproducible = 1 << 17;
 constexpr int64_t kFlagBytes = 128;  // which keeps what follows aligned
 
 // One of the problem's operands, and what the pass makes of it. Rewritten lines start on 128 bytes,
@@ -89,6 +89,7 @@ MatmulProblem first_part(const GemmKernel& kernel, MatmulProblem p) {
           p.m > kMinPartExtent && (p.n <= kMinPartExtent || x.a.bytes() > x.b.bytes());
       int64_t& extent = rows ? p.m : p.n;
       extent = round_up(ceil_div(extent, 2), kMinPartExtent);
+      if (p.upper_only) p.m = p.n = extent;  // Square parts keep the diagonal to themselves.
     }
   }
   return p;
@@ -102,6 +103,7 @@ MatmulProblem part_at(const MatmulProblem& p, const MatmulProblem& first, int64_
        {&MatmulProblem::outer, &MatmulProblem::inner, &MatmulProblem::m, &MatmulProblem::n}) {
     part.*size = std::min(part.*size, first.*size);
   }
+  part.upper_only &= part.m == part.n;
   return part;
 }
 
@@ -140,7 +142,8 @@ const char* rewritten_refusal(const GemmKernel& kernel, const MatmulProblem& p) 
   smallest.outer = smallest.inner = 1;
   smallest.a.address = smallest.b.address = {nullptr, 4};  // unaligned, which takes the most
   smallest.m = std::min(p.m, kMinPartExtent), smallest.n = std::min(p.n, kMinPartExtent);
-  if (Targets(kernel, smallest).bytes() > kMaxRewrittenBytes) {
+    // The kernel of a reproducible product may depend on k alone.
+  if (p.reproducible ? p.k > kDeepestReproducible : Targets(kernel, smallest).bytes() > kMaxRewrittenBytes) {
     return "k is too deep for its 512 MiB of workspace";
   }
   return refusal_of(kernel, p);
@@ -150,6 +153,11 @@ double rewritten_cost(const Gpu& gpu, const GemmKernel& kernel, const MatmulProb
   const MatmulProblem part = first_part(kernel, p);
   const double parts =
       double(p.products()) * p.m * p.n / (double(part.products()) * part.m * part.n);
+  if (p.upper_only && part.m < p.m) {
+    MatmulProblem whole = part;
+    whole.upper_only = false;
+    return parts / 2 * rewritten_cost(gpu, kernel, whole);
+  }
   return parts * (seconds_in_passes(gpu, kernel, part) +
                   quickest_plan(gpu, kernel, as_rewritten(kernel, part)).seconds);
 }
@@ -168,6 +176,7 @@ void launch_rewritten(const Gpu& gpu, const GemmKernel& kernel, const MatmulProb
     for (int64_t inner = 0; inner < p.inner; inner += first.inner) {
       for (int64_t row = 0; row < p.m; row += first.m) {
         for (int64_t column = 0; column < p.n; column += first.n) {
+          if (p.upper_only && column + first.n <= row) continue;
           launch_part(gpu, kernel, part_at(p, first, outer, inner, row, column), plan, workspace,
                       stream);
         }

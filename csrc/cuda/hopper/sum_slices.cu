@@ -9,8 +9,6 @@ namespace {
 // enough teams for one trip to L2 to fetch every slice.
 constexpr int kThreads = 256, kInFlight = 9;
 
-__device__ void operator+=(float4& x, float4 y) { x.x += y.x, x.y += y.y, x.z += y.z, x.w += y.w; }
-
 template <int kTeams>
 __global__ void __launch_bounds__(kThreads)
     sum_slices(const __grid_constant__ SumSlicesArguments args) {
@@ -21,7 +19,7 @@ __global__ void __launch_bounds__(kThreads)
   let_next_grid_start();
   wait_for_previous_grid();
 
-  float4 sum{};
+  float x[4] = {};
   for (int first = team; inside && first < args.slices; first += kTeams * kInFlight) {
     float4 parts[kInFlight];
 #pragma unroll
@@ -31,12 +29,12 @@ __global__ void __launch_bounds__(kThreads)
           slice < args.slices ? args.partials[slice * args.quads_per_slice + quad] : float4{};
     }
 #pragma unroll
-    for (float4 part : parts) sum += part;
+    for (float4 part : parts) add_sums(x, part, args.c.exact);
   }
 #pragma unroll
   for (int distance = kTeamLanes; distance < 32; distance *= 2) {
-    const auto other = [distance](float x) { return __shfl_down_sync(~0u, x, distance); };
-    sum += float4{other(sum.x), other(sum.y), other(sum.z), other(sum.w)};
+    const auto other = [&](int i) { return __shfl_down_sync(~0u, x[i], distance); };
+    add_sums(x, {other(0), other(1), other(2), other(3)}, args.c.exact);
   }
   if (!inside || team != 0) return;
 
@@ -44,7 +42,7 @@ __global__ void __launch_bounds__(kThreads)
   const int row = args.rows.take(quad);
   const int inner = args.inner.take(quad);
   const Output& c = args.c;
-  float x[] = {sum.x, sum.y, sum.z, sum.w};
+  if (c.upper_only && column + 4 <= row) return;  // No tile may have been computed there.
   if (args.needs_repair) mark_for_repair(x, args.needs_repair);
   if (!c.plain) {
 #pragma unroll

@@ -25,10 +25,22 @@ void launch_direct(const Gpu& gpu, const GemmKernel& kernel, const MatmulProblem
   launch_gemm(gpu, kernel, p, choose_plan(gpu, kernel, p), workspace, stream);
 }
 
+DTypeSet dtypes_of(Math math) {
+  if (is_float32(math)) return {DType::f32};
+  if (math == Math::half) return kHalfTypes;
+  if (math == Math::int8) return {DType::i8};
+  return math == Math::bytes ? kFloat8Types.with(DType::i8) : kNarrowTypes;
+}
+
 MatmulKernel entry_of(const Gpu& gpu, const GemmKernel& kernel, const char* prefix) {
   MatmulKernel entry;
   entry.tile = {kernel.m, kernel.n, step_k_of(kernel.math)};
-  entry.dtypes = kernel.math == Math::half ? kHalfTypes : DTypeSet{DType::f32};
+  entry.dtypes = dtypes_of(kernel.math);
+  entry.a_dtypes = kernel.math == Math::weights ? kHalfTypes : entry.dtypes;
+  // A transposed kernel takes its six products of terms in another order.
+  const bool odd_one = kernel.math == Math::terms && kernel.transposed;
+  entry.summation = odd_one ? 0 : kernel.math == Math::tf32 || kernel.math == Math::int8 ? 6 : 4;
+  entry.commutes = kernel.math != Math::terms;
   entry.name = prefix;
   if (kernel.transposed) {
     entry.name += "transposed_";
@@ -38,7 +50,7 @@ MatmulKernel entry_of(const Gpu& gpu, const GemmKernel& kernel, const char* pref
   entry.tf32 = kernel.math == Math::tf32;
   entry.a_layouts = a_layouts_of(kernel), entry.b_layouts = b_layouts_of(kernel);
   entry.fuses.activations = kAllActivations;
-  entry.fuses.residual = !kernel.transposed;
+  entry.fuses.residual = !kernel.transposed || kernel.math == Math::weights;
   entry.fuses.residual_in_place = kernel.math != Math::terms;  // A repair reads it a second time.
   entry.fuses.residual_alignment = 16;
   entry.fuses.narrow_bias = true;

@@ -16,6 +16,7 @@ struct Tensor {
 };
 
 CUtensorMapDataType plain_bits(int element_bytes) {
+  if (element_bytes == 1) return CU_TENSOR_MAP_DATA_TYPE_UINT8;
   return element_bytes == 4 ? CU_TENSOR_MAP_DATA_TYPE_UINT32 : CU_TENSOR_MAP_DATA_TYPE_UINT16;
 }
 
@@ -48,9 +49,11 @@ CUtensorMap encode(const Tensor& x, int box_length, int box_lines) {
 // sharers are `rank_stride` apart.
 Operand operand_of(const GemmKernel& kernel, const MatmulProblem& p, const Matrix& matrix,
                    bool k_major, int64_t extent, int tile_extent, int sharers, int rank_stride) {
-  const int bytes = matrix.element.bytes, stage_k = kStepBytes / bytes;
+  const bool widened = kernel.math == Math::weights && is_narrow(matrix.element.dtype);
+  const int bytes = matrix.element.bytes, packing = matrix.element == DType::i4 ? 2 : 1;
+  const int stage_k = widened ? kPanel / packing : kStepBytes / bytes;
   const bool holds_terms = kernel.math == Math::terms && bytes == 2;
-  const int64_t k = holds_terms ? kTerms * round_up(p.k, stage_k) : p.k;
+  const int64_t k = holds_terms ? kTerms * round_up(p.k, stage_k) : ceil_div(p.k, packing);
   Operand operand{};
   operand.k_major = k_major;
   operand.inner_step = matrix.inner_stride != 0;
@@ -76,7 +79,7 @@ Operand operand_of(const GemmKernel& kernel, const MatmulProblem& p, const Matri
   const int needed = int(std::min<int64_t>(extent, tile_extent));
   int length = stage_k, lines = stage_k;
   if (k_major) {
-    lines = needed, operand.boxes = 1;  // one box spans all the panels
+    lines = widened ? tile_extent : needed, operand.boxes = 1;  // one box spans all the panels
   } else {
     length = std::min(stage_k, tile_extent), operand.boxes = int(ceil_div(needed, stage_k));
   }

@@ -36,7 +36,10 @@ struct TransposedEpilogue {
       for (int i = 0; i < S::kSums; ++i) sums[i] += widened[i / 2 % 2];
       activate_and_scale(args.c, sums);
     }
-    if constexpr (S::kMath == Math::half) {
+    if constexpr (S::kMath == Math::weights) {
+      if (args.c.residual.address) add_residual(work, sums);
+    }
+    if constexpr (!is_float32(S::kMath)) {
       if (args.store_by_tma && args.c.dtype == DType::f16) return store_box<DType::f16>(work, sums);
       if (args.store_by_tma) return store_box<DType::bf16>(work, sums);
     }
@@ -52,6 +55,22 @@ struct TransposedEpilogue {
 
   __device__ void sync_members() const {
     args.warps_per_store > 1 ? sync_warpgroup(warp_row / kPanel) : __syncwarp();
+  }
+
+  // An element at a time, which only a product with no quicker kernel is left to do.
+  __device__ void add_residual(const Work& work, Sums& sums) const {
+    const Output& c = args.c;
+    const int column = min(work.row + warp_row + lane_id() / 4, c.n - 1), next = min(8, c.n - 1 - column);
+    const auto add = [&](auto type) {
+#pragma unroll
+      for (int i = 0; i < S::kSums; ++i) {
+        if (i % 16 == 0 && 2 * i >= args.width) break;
+        const int row = min(work.column + i / 4 * 8 + lane_id() % 4 * 2 + i % 2, c.m - 1);
+        const auto* const values = reinterpret_cast<decltype(type)*>(row_of(c.residual, work.outer, work.inner, row));
+        sums[i] += static_cast<float>(values[column + i / 2 % 2 * next]);
+      }
+    };
+    c.dtype == DType::f32 ? add(float{}) : c.dtype == DType::f16 ? add(__half{}) : add(__nv_bfloat16{});
   }
 
   // The members' buffers make one box for TMA. A whole warpgroup's has rows of 128 bytes.

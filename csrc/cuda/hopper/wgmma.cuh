@@ -8,7 +8,7 @@
 
 namespace gpukern::cuda::hopper {
 
-enum class Input { f16, bf16, tf32 };
+enum class Input { f16, bf16, tf32, s8, e4m3, e5m2, e4m3_e5m2, e5m2_e4m3 };
 
 // One instruction takes 32 bytes of k.
 inline constexpr int kInstructionsPerStep = kStepBytes / 32;
@@ -56,6 +56,13 @@ __device__ void wgmma_finish(float* sums) {
   for (int i = 0; i < kWidth / 2; ++i) asm volatile("" : "+f"(sums[i])::"memory");
 }
 
+template <int kWidth>
+__device__ void wgmma_finish(int32_t* sums) {
+  wgmma_wait<0>();
+#pragma unroll
+  for (int i = 0; i < kWidth / 2; ++i) asm volatile("" : "+r"(sums[i])::"memory");
+}
+
 // Its `issue(d, a, b, accumulate)` sets the sums d to a @ b, plus d if `accumulate`. `A` is a
 // descriptor or a Fragment.
 template <int kWidth, class A = uint64_t>
@@ -90,32 +97,42 @@ struct Wgmma;
 // clang-format on
 
 #define GPUKERN_NAME(i) ", %" #i
-#define GPUKERN_SUM(i) , "+f"(d[i])
-
-#define GPUKERN_ISSUE(n, types, operands, add, transposes, ...)                                  \
-  asm volatile("{ .reg .pred p; setp.ne.b32 p, " add                                             \
-               ", 0;\n"                                                                          \
-               "wgmma.mma_async.sync.aligned.m64n" #n types                                      \
-               " {%0" GPUKERN_REST_##n(GPUKERN_NAME) "}, " operands ", p, 1, 1" transposes "; }" \
-               : "+f"(d[0])GPUKERN_REST_##n(GPUKERN_SUM)                                         \
+#define GPUKERN_FLOAT(i) , "+f"(d[i])
+#define GPUKERN_INTEGER(i) , "+r"(d[i])
+#define GPUKERN_ISSUE_INTO(kind, first, n, types, operands, add, flags, ...) \
+  asm volatile("{ .reg .pred p; setp.ne.b32 p, " add ", 0;\n" \
+               "wgmma.mma_async.sync.aligned.m64n" #n types \
+               " {%0" GPUKERN_REST_##n(GPUKERN_NAME) "}, " operands ", p" flags "; }" \
+               : first(d[0])GPUKERN_REST_##n(kind) \
                : __VA_ARGS__)
+#define GPUKERN_ISSUE(n, types, operands, add, transposes, ...) \
+  GPUKERN_ISSUE_INTO(GPUKERN_FLOAT, "+f", n, types, operands, add, ", 1, 1" transposes, __VA_ARGS__)
 
 // `operands`, `add` and `transposes` name the inputs, which are numbered after the sums.
-#define GPUKERN_WGMMA_OF(n, A, operands, add, transposes, ...)                         \
-  template <>                                                                          \
-  struct Wgmma<n, A> {                                                                 \
-    template <Input kInput, bool kAKMajor, bool kBKMajor>                              \
-    __device__ static void issue(float* d, A a, uint64_t b, bool accumulate) {         \
-      if constexpr (kInput == Input::f16) {                                            \
-        GPUKERN_ISSUE(n, "k16.f32.f16.f16", operands, add, transposes, __VA_ARGS__);   \
-      } else if constexpr (kInput == Input::bf16) {                                    \
+#define GPUKERN_WGMMA_OF(n, A, operands, add, transposes, ...) \
+  template <> \
+  struct Wgmma<n, A> { \
+    template <Input kInput, bool kAKMajor, bool kBKMajor, class Sum> \
+    __device__ static void issue(Sum* d, A a, uint64_t b, bool accumulate) { \
+      if constexpr (kInput == Input::f16) { \
+        GPUKERN_ISSUE(n, "k16.f32.f16.f16", operands, add, transposes, __VA_ARGS__); \
+      } else if constexpr (kInput == Input::bf16) { \
         GPUKERN_ISSUE(n, "k16.f32.bf16.bf16", operands, add, transposes, __VA_ARGS__); \
-      } else {                                                                         \
-        GPUKERN_ISSUE(n, "k8.f32.tf32.tf32", operands, add, "", __VA_ARGS__);          \
-      }                                                                                \
-    }                                                                                  \
+      } else if constexpr (kInput == Input::tf32) { \
+        GPUKERN_ISSUE(n, "k8.f32.tf32.tf32", operands, add, "", __VA_ARGS__); \
+      } else if constexpr (kInput == Input::e4m3) { \
+        GPUKERN_ISSUE(n, "k32.f32.e4m3.e4m3", operands, add, "", __VA_ARGS__); \
+      } else if constexpr (kInput == Input::e5m2) { \
+        GPUKERN_ISSUE(n, "k32.f32.e5m2.e5m2", operands, add, "", __VA_ARGS__); \
+      } else if constexpr (kInput == Input::e4m3_e5m2) { \
+        GPUKERN_ISSUE(n, "k32.f32.e4m3.e5m2", operands, add, "", __VA_ARGS__); \
+      } else if constexpr (kInput == Input::e5m2_e4m3) { \
+        GPUKERN_ISSUE(n, "k32.f32.e5m2.e4m3", operands, add, "", __VA_ARGS__); \
+      } else { \
+        GPUKERN_ISSUE_INTO(GPUKERN_INTEGER, "+r", n, "k32.s32.s8.s8", operands, add, "", __VA_ARGS__); \
+      } \
+    } \
   }
-
 #define GPUKERN_WGMMA(n, ...)                                                      \
   GPUKERN_WGMMA_OF(n, uint64_t, __VA_ARGS__, "l"(a), "l"(b), "r"(int{accumulate}), \
                    "n"(int{!kAKMajor}), "n"(int{!kBKMajor}))

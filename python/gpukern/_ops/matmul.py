@@ -1,34 +1,21 @@
 """The product, with its epilogue. Its tolerance is in _verify/tolerance.py."""
 
-import math
-from collections.abc import Iterator
-from functools import lru_cache, partial
+from collections.abc import Callable
 from typing import Any, Literal
 
 import numpy as np
 
-from gpukern import _core
-from gpukern._call import Call, Work
-from gpukern._dtypes import (
-    DTYPES,
-    FLOAT32,
-    DType,
-    accumulator_code,
-    code_of,
-    common_float,
-    listed,
-)
+from gpukern import _runner
+from gpukern._arguments import flag
+from gpukern._call import Call
+from gpukern._dtypes import COMPLEX, DTYPES, FLOATS, INT32, code_of
 from gpukern._operands import is_number
-from gpukern._ops.declaration import Declaration, Sample, Subject, error_of
-from gpukern._resident import Resident
+from gpukern._ops.matmul_work import RESULT_TYPES, MatmulWork, work_for
+from gpukern._quantized import Quantized
+from gpukern._resident import Array, Resident
 from gpukern._result import Result
 from gpukern._selection import DeviceLike
 from gpukern._verify.activations import ACTIVATIONS
-from gpukern._verify.data import require_equal, small_integers, uniform
-from gpukern._verify.floats import Array, accumulator_of
-from gpukern._verify.tally import Check
-
-_DEEP = 8200  # enough for kernels that split K
 
 
 def matmul(
@@ -42,6 +29,8 @@ def matmul(
     out: Any = None,
     out_dtype: Any = None,
     precision: Literal["highest", "tf32"] = "highest",
+    reproducible: bool = False,
+    progress: Callable[[int, int], object] | None = None,
     backend: str | None = None,
     device: DeviceLike = None,
     kernel: str | None = None,
@@ -51,13 +40,17 @@ def matmul(
     """Computes `activation(a @ b + bias) * scale + residual`, rounded once to the output type.
 
     Args:
-        a, b: Host or device arrays, with the shapes that `np.matmul` takes.
+        a, b: Host or device arrays, with the shapes that `np.matmul` takes; or Quantized. Host
+            arrays that the device cannot hold go through it in blocks.
         bias: A scalar, or a vector with one value for each column of the result.
         activation: "relu", "gelu", "gelu_tanh" or "silu".
         residual: An array that broadcasts to the result. It may be `out`.
         out: Receives the value. It may be strided, and may overlap an input.
-        out_dtype: The operands' type, or float32 for 16-bit operands.
+        out_dtype: The operands' type, or float32 for 16-bit operands. Two int8 operands need
+            int32, and two float8 operands a float type.
         precision: "tf32" lets float32 operands use a faster, less exact kernel.
+        reproducible: An element's bits then depend only on its row, its column and the device.
+        progress: Is called with the blocks that are done, and their total, after each block.
         backend, device: Where to run. By default where the device arrays live, else
             GPUKERN_BACKEND, else the first accelerator that has the type, else the CPU.
         kernel: Forces one of `kernels("matmul")`.
@@ -70,125 +63,90 @@ def matmul(
     if not isinstance(precision, str) or precision not in ("highest", "tf32"):
         raise ValueError(f"matmul: precision is {precision!r}; use 'highest' or 'tf32'")
     call = Call("matmul", backend, device, kernel, stream, verify)
+    a_scales = b_scales = a_layout = b_layout = None
+    if isinstance(a, Quantized):
+        a, a_scales, a_layout = a._stored, call.array("a's scales", a._scales), a._layout
+    if isinstance(b, Quantized):
+        b, b_scales, b_layout = b._stored, call.array("b's scales", b._scales), b._layout
     a, b = call.array("a", a), call.array("b", b)
     a_type, b_type = a.dtype, b.dtype
-    out_type = None if out is None else call.out(out).dtype
-    asked = None if out_dtype is None else code_of("matmul", "out_dtype", out_dtype)
-    work = _work(a_type, b_type, out_type, asked, activation, precision)
-    dtype = work.dtype
-    if a_type is not DTYPES[dtype] or b_type is not a_type:
-        a, b = call.readable("a", a, dtype), call.readable("b", b, dtype)
+    work = work_for(
+        a_type,
+        b_type,
+        a_layout,
+        b_layout,
+        None if out is None else call.out(out).dtype,
+        None if out_dtype is None else code_of("matmul", "out_dtype", out_dtype, RESULT_TYPES),
+        activation,
+        precision,
+        reproducible is not False and flag("matmul", "reproducible", reproducible),
+        kernel is not None,
+    )
+    if a_type is not DTYPES[work.operands] or b_type is not a_type:
+        a, b = call.readable("a", a, work.operands), call.readable("b", b, work.operands)
+    if bias is None and residual is None and type(scale) is float and work.result in FLOATS:
+        numbers: tuple[float, ...] = (0.0, scale)
+    else:
+        bias, residual, numbers = _epilogue(call, work, bias, residual, scale)
 
-    addend = 0.0
-    if bias is not None:
-        bias = bias if is_number(bias) else call.parameter("bias", bias, dtype)
-        if not isinstance(bias, Resident) and np.ndim(bias) == 0:
-            bias, addend = None, call.scalar("bias", bias)
-    if residual is not None:
-        residual = call.parameter("residual", residual, dtype)
-    scale = scale if type(scale) is float else call.scalar("scale", scale)
-
-    result = call.run(work, (a, b, bias, residual), (addend, scale))
+    inputs = (a, b, bias, residual, a_scales, b_scales)
+    if progress is not None:
+        result = _in_blocks(call, work, inputs, numbers, progress)
+    else:
+        try:
+            result = call.run(work, inputs, numbers)
+        except MemoryError as error:
+            result = _in_blocks(call, work, inputs, numbers, None, error)
     if call.home is None and out is None and result.value.ndim == 0:
         result.value = result.value[()]
     return result
 
 
-def result_code(operands: int, asked: int | None, out: "DType | None" = None) -> int:
-    """The type of the result, from `out_dtype` and the type of `out`."""
-    code = operands if out is None else code_of("matmul", "out", out)
-    if asked is not None:
-        if out is not None and asked != code:
-            raise TypeError(
-                f"matmul: out is {out} but out_dtype is {DTYPES[asked]}; leave out_dtype out"
-            )
-        code = asked
-    allowed = tuple(dict.fromkeys([operands, accumulator_code(operands)]))
-    if code not in allowed:
-        raise TypeError(
-            f"matmul: {DTYPES[operands]} operands cannot give {DTYPES[code]}; make "
-            f"{'out_dtype' if out is None else 'out'} {listed(allowed)}, or convert the operands"
+def _epilogue(
+    call: Call, work: MatmulWork, bias: Any, residual: Any, scale: Any
+) -> tuple["Array | None", "Array | None", tuple[float, ...]]:
+    """The two arrays, and the numbers as core takes them."""
+    scalar = call.complex_scalar if work.result in COMPLEX else call.scalar
+    addend: complex = 0.0
+    if bias is not None:
+        bias = bias if is_number(bias) else call.parameter("bias", bias, work.result)
+        if not isinstance(bias, Resident) and np.ndim(bias) == 0:
+            bias, addend = None, scalar("bias", bias)
+    residual, factor = call.parameter("residual", residual, work.result), scalar("scale", scale)
+    if work.result in COMPLEX:
+        return bias, residual, (addend.real, factor.real, addend.imag, factor.imag)
+    if work.result == INT32:
+        given = {"bias": addend if bias is None else bias, "scale": factor, "residual": residual}
+        for name, x in given.items():
+            if not _is_integral(x):
+                raise TypeError(
+                    f"matmul: an int32 product is exact, so {name} must hold integers; for floats, "
+                    "pass Quantized(a, scales) as an operand"
+                )
+    return bias, residual, (addend.real, factor.real)
+
+
+def _is_integral(x: Any) -> bool:
+    if isinstance(x, float):
+        return x.is_integer() and abs(x) <= 2**53
+    return x is None or x.dtype.kind in "biu" or (x.ndim == 0 and _is_integral(float(x)))
+
+
+def _in_blocks(
+    call: Call,
+    work: MatmulWork,
+    inputs: tuple[Any, ...],
+    numbers: tuple[float, ...],
+    progress: Callable[[int, int], object] | None,
+    shortage: MemoryError | None = None,
+) -> Result:
+    from gpukern._ops.matmul_blocks import Blockwise  # Most programs never need it.
+
+    if progress is not None and not callable(progress):
+        raise TypeError(f"matmul: progress is {progress!r}; pass a function of (done, total)")
+    if call.stream is not None or not _runner.is_direct():
+        raise shortage or ValueError(
+            "matmul: progress= follows work that is waited for; leave it out of a graph or a stream"
         )
-    return code
-
-
-@lru_cache(maxsize=256)
-def _work(
-    a: DType, b: DType, out: "DType | None", asked: int | None, activation: str | None, mode: str
-) -> Work:
-    dtype = common_float("matmul", a, b)
-    tf32 = mode == "tf32" and dtype == FLOAT32
-    operation = _core.matmul(dtype, result_code(dtype, asked, out), activation or "none", tf32)
-
-    def check(value: Array, a: Array, b: Array, *epilogue: Any) -> Check:
-        from gpukern._verify.matmul import check_matmul  # Most programs never need it.
-
-        bias, residual, addend, scale = epilogue
-        sums = accumulator_of(DTYPES[dtype])
-        return check_matmul(
-            a,
-            b,
-            value,
-            dtype=DTYPES[dtype],
-            bias=addend if bias is None else bias.astype(sums),
-            activation=activation,
-            scale=scale,
-            residual=residual,
-            tf32=tf32,
-        )
-
-    return Work(operation, dtype, check)
-
-
-def _exact(subject: Subject, shape: tuple[int, int, int], variant: int) -> float:
-    """Variants take turns at the operands' layouts, the epilogue and the result's type."""
-    (m, n, k), sums = shape, accumulator_of(subject.dtype)
-    a, b = small_integers((m, k), subject.dtype, 1), small_integers((k, n), subject.dtype, 2)
-    a = np.asfortranarray(a) if variant & 1 else a
-    b = np.asfortranarray(b) if variant & 2 else b
-    options: dict[str, Any] = {"out_dtype": sums if variant % 3 == 1 else None}
-    if variant % 3 == 0:
-        options |= {"bias": small_integers((n,), sums, 3), "scale": -2.0}
-        if min(m, n) > 1:  # relu could hide the fault in a short result.
-            options["activation"], a[m // 2, 0] = "relu", np.nan
-    value = matmul(a, b, precision="tf32", device=subject.device, **options).value
-    with np.errstate(invalid="ignore"):
-        expected = a.astype(np.float32) @ b.astype(np.float32) + options.get("bias", 0)
-        expected = np.maximum(expected, 0) if "activation" in options else expected
-    return require_equal("x".join(map(str, shape)), value, expected * options.get("scale", 1))
-
-
-def _random(subject: Subject, shape: tuple[int, int, int], activation: str | None) -> float:
-    (m, n, k), dtype = shape, subject.dtype
-    result = matmul(
-        uniform((m, k), dtype, 4),
-        uniform((k, n), dtype, 5),
-        activation=activation,
-        residual=uniform((m, n), dtype, 6) if activation else None,
-        precision="tf32" if subject.tf32 else "highest",
-        device=subject.device,
-        verify=True,
-    )
-    return error_of(result)
-
-
-def _samples(subject: Subject) -> Iterator[Sample]:
-    """Just past one tile each way, then the unusual shapes that special kernels need."""
-    m, n, k = (min(side, 256) for side in subject.tile)
-    tall, wide, deep = m + 3, n + 8, min(2 * k, 256) + 8
-    shapes = [(tall, wide, deep), (1, wide, deep), (tall, 1, deep), (1, 1, deep), (8, 8, 8)]
-    for shape in [*shapes, (24, 24, _DEEP), (1, 24, _DEEP), (1, 1, _DEEP)]:
-        yield partial(_exact, subject, shape, 0)
-        yield partial(_random, subject, (min(shape[0], 19), min(shape[1], 40), shape[2]), None)
-    for activation in ACTIVATIONS:
-        yield partial(_random, subject, (19, 24, 72), activation)
-    shapes = [(m + 1, n + 1, 2 * k + 1), (3 * m + 5, 2 * n + 7, 9 * k + 3), (2 * m, 2 * n, 4 * k)]
-    shapes += [(19, 13, 21), (7, 5, 2 * k + 67), (23, 29, _DEEP + 9), (1, n + 3, 67)]
-    if subject.units:  # Enough tiles that every unit of the device computes some.
-        side = math.isqrt(2 * subject.units) + 1
-        shapes.append((side * m + 3, side * n + 5, 2 * k + 8))
-    for variant, shape in enumerate(shapes, 1):
-        yield partial(_exact, subject, shape, variant)
-
-
-DECLARATIONS = [Declaration("matmul", _samples, unit="TFLOPS")]
+    with _runner.using(Blockwise(work, progress, shortage)):
+        return call.run(work, inputs, numbers)

@@ -5,14 +5,15 @@ from gpukern._ops import (
     attention,
     elementwise,
     lookup,
-    matmul,
+    matmul_samples,
     normalize,
+    quantize,
     reduce,
     top_k,
 )
 
 DECLARATIONS = {
     declaration.name: declaration
-    for module in (matmul, add_relu_mul, elementwise, normalize, top_k, attention, reduce, lookup)
+    for module in (matmul_samples, add_relu_mul, elementwise, normalize, top_k, attention, reduce, lookup, quantize)
     for declaration in module.DECLARATIONS
 }

@@ -27,14 +27,18 @@ def check_matmul(
     scale: float = 1.0,
     residual: Array | None = None,
     tf32: bool = False,
+    rounded_to: Any = None,
+    short_sums: bool = False,
 ) -> Check:
+    """`rounded_to` is a type that operands may be rounded to. `short_sums` are float8 units'."""
     value = np.asarray(value)
     tally = Tally("matmul", value.shape)
     if value.size:
         a, b = np.asarray(a), np.asarray(b)
         p = Product(a, b, value, np.dtype(dtype), bias, activation, scale, residual, tf32)
+        p.rounded_to, p.short_sums = rounded_to, short_sums
         with np.errstate(all="ignore"):
-            passed_off = p.float32 and not p.tf32 and _follows_tf32(p)
+            passed_off = p.float32 and not p.term_eps and _follows_tf32(p)
             if passed_off:
                 tally.cause = "; the errors are those of operands rounded to TF32"
             for block in _blocks(p):

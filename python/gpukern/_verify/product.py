@@ -12,6 +12,7 @@ from .floats import Array, accumulator_of, format_of
 
 BLOCK = 1 << 20  # elements in any one temporary
 SIDE = 1 << 10  # of a square block
+TF32_EPS = 2.0**-10
 
 
 def spans(size: int, step: int) -> Iterator[slice]:
@@ -72,7 +73,16 @@ class Product:
         self.tf32 = tf32 and self.float32
         self.operand = format_of(dtype)
         self.accumulator = format_of(accumulator_of(dtype))
-        self.output = format_of(value.dtype)
+        self.output = format_of(value.dtype if value.itemsize <= dtype.itemsize or dtype.itemsize == 2 else dtype)
+        self.rounded_to: Any = None
+        self.short_sums = False
+
+    @property
+    def term_eps(self) -> float:
+        """How coarse a term may be, where that is coarser than the accumulator."""
+        if self.rounded_to is not None:
+            return format_of(self.rounded_to).eps
+        return TF32_EPS if self.tf32 or self.short_sums else 0.0
 
     def a(self, block: Block, depths: slice) -> Array:
         return self._read(self._a, block.products[:, None], block.rows, depths)

@@ -21,12 +21,12 @@ import numpy as np
 
 from .activations import STEEPEST_SLOPE
 from .floats import Array, same, tf32_roundings
-from .product import Addends, Product
+from .product import TF32_EPS, Addends, Product
 
 _TERM_ROUNDINGS = 16
 _TERMS_PER_TRUNCATION = 6  # Hardware takes 8 or more; this leaves a margin.
-TF32_EPS = 2.0**-10
 _SMALLEST_BFLOAT16 = 2.0**-133
+_SHORT_SUM_TERMS, _SHORT_SUM_EPS = 128, 2.0**-13  # as Hopper's float8 instructions keep them
 _LANE_PERIOD = 4096  # terms after which every way of dealing them out to lanes has repeated
 
 
@@ -62,7 +62,7 @@ def _after_epilogue(p: Product, error: Array, addends: Addends, expected: Array)
 def typical_relative_error(p: Product) -> float:
     """Of a right element of ordinary data, against the size of its neighbours."""
     steps = p.k / _TERMS_PER_TRUNCATION + _TERM_ROUNDINGS * p.k**0.5
-    return float(p.output.eps / 2 + _roundoff(p) * steps + TF32_EPS * p.tf32)
+    return float(p.output.eps / 2 + _roundoff(p) * steps + p.term_eps)
 
 
 def quick_allowance(
@@ -70,14 +70,14 @@ def quick_allowance(
 ) -> Array:
     reach = np.maximum(np.abs(sums), magnitude / np.sqrt(terms))
     error = _summation(p, magnitude, terms, reach)
-    if p.tf32:
-        error += 2 * TF32_EPS * reach
+    if p.term_eps:
+        error += 2 * p.term_eps * reach
     return _after_epilogue(p, error, addends, expected)
 
 
 def worst_case(p: Product, magnitude: Array, addends: Addends, expected: Array) -> Array:
     """The textbook bound. Only flushed subnormals and overflow take a right element past it."""
-    relative = 2 * _roundoff(p) * (p.k + _TERM_ROUNDINGS) + 2 * TF32_EPS * p.tf32
+    relative = 2 * _roundoff(p) * (p.k + _TERM_ROUNDINGS) + 2 * p.term_eps
     return _after_epilogue(p, relative * magnitude, addends, expected)
 
 
@@ -99,6 +99,9 @@ def could_be_right(p: Product, a: Array, b: Array, addends: Addends, values: Arr
     variants = [] if same(flushed[0], a).all() and same(flushed[1], b).all() else [flushed]
     if p.tf32:
         variants += zip(tf32_roundings(a), tf32_roundings(b), strict=True)
+    if p.rounded_to is not None:
+        rounded = [x.astype(np.float32).astype(p.rounded_to).astype(np.float64) for x in (a, b)]
+        variants += [(rounded[0], rounded[1]), (p.operand.flush(rounded[0]), p.operand.flush(rounded[1]))]
     for a_seen, b_seen in variants:
         left = ~right
         right[left] = _explains(p, a_seen[left], b_seen[left], addends[left], values[left])
@@ -123,6 +126,8 @@ def _explains(p: Product, a: Array, b: Array, addends: Addends, values: Array) -
         error += _SMALLEST_BFLOAT16 * np.nan_to_num(np.abs(a) + np.abs(b), posinf=0).sum(axis=1)
     if p.tf32:
         error += 2 * TF32_EPS * reach
+    if p.short_sums:
+        error += _lost_in_short_sums(finite)
     expected = p.epilogue(sums, addends)
     right = within(p, values, expected, _after_epilogue(p, error, addends, expected))
     if np.isinf(p.scale):  # The sum decides between NaN and the infinities by its sign alone.
@@ -150,6 +155,16 @@ def _explained_by_overflow(
     slack = p.k**2 * _roundoff(p) * p.accumulator.max * abs(p.scale)
     explained |= ~np.isfinite(terms.sum(axis=1)) & (np.abs(values - expected) <= slack)
     return explained
+
+
+def _lost_in_short_sums(terms: Array) -> Array:
+    """A float8 unit cuts each term toward zero, at a last place that the largest sum so far sets."""
+    padded = np.pad(terms, [(0, 0), (0, -terms.shape[1] % _SHORT_SUM_TERMS)])
+    runs = padded.reshape(len(terms), padded.shape[1] // _SHORT_SUM_TERMS, _SHORT_SUM_TERMS)
+    largest = np.maximum(np.abs(runs), np.abs(np.cumsum(runs, axis=2))).max(axis=2, keepdims=True)
+    cuts = np.sign(runs) * np.minimum(np.abs(runs), _SHORT_SUM_EPS * largest)
+    lost: Array = np.abs(cuts.sum(axis=(1, 2))) + 4 * np.sqrt((cuts * cuts).sum(axis=(1, 2)))
+    return lost
 
 
 def _reach(terms: Array) -> Array:

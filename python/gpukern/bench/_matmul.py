@@ -14,7 +14,7 @@ from gpukern import _backends, _core
 from gpukern._backends import Target
 from gpukern._dtypes import DTYPES, FLOAT16, FLOAT32, accumulator_of
 from gpukern._ops.declaration import error_of
-from gpukern._ops.matmul import matmul, result_code
+from gpukern._ops.matmul import matmul
 from gpukern._result import Result
 from gpukern._verify.data import describe_fault, uniform
 from gpukern._verify.floats import Array

@@ -56,6 +56,7 @@ Operand check_operand(Memory& memory, const MatmulProblem& p, const Matrix& x, i
   require((dense.column_major ? x.row_stride : x.col_stride) == size, "a matrix is dense");
   require(layouts != (dense.column_major ? Layouts::row_major : Layouts::column_major),
           "a matrix has the layout that the kernel asks for");
+  if (dtype == DType::i4) rows = ceil_div(rows, 2), alignment = 16;
   require(dense.leading >= (dense.column_major ? rows : cols), "a matrix's lines do not overlap");
   require(x.outer_stride >= 0 && x.inner_stride >= 0, "batch strides are not negative");
   const auto bits = static_cast<int64_t>(x.address.offset) | dense.leading * size | x.outer_stride |
@@ -89,21 +90,40 @@ float to_tf32(float x) {
   return std::isfinite(x) ? bit_cast<float>(bit_cast<uint32_t>(x) & 0xffffe000) : x;
 }
 
+// An operand, as lines along k.
+struct Factor {
+  Operand values, scales;
+  bool is_b;
+
+  double at(const MatmulProblem& p, int64_t product, int64_t line, int64_t k) const {
+    const DType dtype = values.layout.element.dtype;
+    const char* element = is_b ? values.at(p, product, dtype == DType::i4 ? k / 2 : k, line)
+                               : values.at(p, product, line, k);
+    const double x = dtype == DType::i4 ? int4_in_low_bits(*element >> k % 2 * 4) : load(element, dtype);
+    const Scales& s = is_b ? p.b_scales : p.a_scales;
+    return s.address ? x * load(scales.at(p, product, line / s.lines, k / s.depth), DType::f32) : x;
+  }
+};
+
+Operand check_scales(Memory& memory, const MatmulProblem& p, const Scales& x, int64_t lines) {
+  if (!x.address) return {};
+  const int64_t shape[] = {p.outer, p.inner, ceil_div(lines, x.lines), ceil_div(p.k, x.depth)};
+  const int64_t strides[] = {x.outer_stride / 4, x.inner_stride / 4, x.row_stride / 4, x.col_stride / 4};
+  return {x, resolve_strided(memory, x.address, DType::f32, shape, strides), 0};
+}
+
 template <class T>
-void multiply(const MatmulProblem& p, const Operand& a, const Operand& b, const Operand& c,
+void multiply(const MatmulProblem& p, const Factor& a, const Factor& b, const Operand& c,
               const Operand& residual, const char* bias, bool tf32) {
-  const auto operand = [&](const char* element, DType dtype) {
-    const auto x = static_cast<T>(load(element, dtype));
-    return tf32 ? to_tf32(static_cast<float>(x)) : x;
-  };
+  const auto operand = [&](double x) { return tf32 ? T(to_tf32(float(x))) : T(x); };
   std::vector<T> b_values(p.k * p.n), sums(p.n);
   for (int64_t product = 0; product < p.products(); ++product) {
     for (int64_t i = 0; i < p.k * p.n; ++i)
-      b_values[i] = operand(b.at(p, product, i / p.n, i % p.n), p.b.element.dtype);
+      b_values[i] = operand(b.at(p, product, i % p.n, i / p.n));
     for (int64_t row = 0; row < p.m; ++row) {
       std::fill(sums.begin(), sums.end(), T{0});
       for (int64_t depth = 0; depth < p.k; ++depth) {
-        const T x = operand(a.at(p, product, row, depth), p.dtype);
+        const T x = operand(a.at(p, product, row, depth));
         for (int64_t col = 0; col < p.n; ++col) sums[col] += x * b_values[depth * p.n + col];
       }
       char* const out = c.at(p, product, row, 0);
@@ -114,7 +134,7 @@ void multiply(const MatmulProblem& p, const Operand& a, const Operand& b, const 
         y = static_cast<T>(activate(p.epilogue.activation, y)) * static_cast<T>(p.epilogue.scale);
         if (residual.first)
           y += static_cast<T>(load(residual.at(p, product, row, col), p.out_dtype));
-        store(out + col * c.layout.col_stride, p.out_dtype, y);
+        store(out + col * c.layout.col_stride, p.out_dtype, p.upper_only && col < row ? NAN : y);
       }
     }
   }
@@ -126,13 +146,18 @@ void launch_matmul(const MatmulKernel& kernel, MockQueue& queue, const MatmulPro
     require(size >= 1 && size <= INT32_MAX, "sizes are from 1 to 2^31 - 1");
   }
   require(kernel.dtypes.contains(p.dtype), "a kernel gets only its own types");
-  require(p.out_dtype == p.dtype || p.out_dtype == accumulator_of(p.dtype), "out_dtype is legal");
+  const DType a_dtype = is_narrow(p.dtype) ? p.a.element.dtype : p.dtype;
+  require(a_dtype == p.dtype || kernel.a_dtypes.contains(a_dtype), "a holds one of its types");
+  require(p.is_exact() ? a_dtype == DType::i8 && p.epilogue.is_identity() && !p.b_scales.address
+                       : p.out_dtype == p.sum_type() || p.out_dtype == a_dtype ||
+                             (is_narrow(a_dtype) && kHalfTypes.contains(p.out_dtype)),
+          "out_dtype is legal");
+  require(!p.reproducible || kernel.summation > 0, "a reproducible product gets such a kernel");
   require(!kernel.refusal || !kernel.refusal(p), "a kernel never gets what it refused");
   Memory& memory = queue.context.memory;
   const int alignment = kernel.operand_alignment;
-  const DType b_dtype = kernel.b_dtypes.contains(p.b.element.dtype) ? p.b.element.dtype : p.dtype;
-  const Operand a = check_operand(memory, p, p.a, p.m, p.k, p.dtype, kernel.a_layouts, alignment);
-  const Operand b = check_operand(memory, p, p.b, p.k, p.n, b_dtype, kernel.b_layouts, alignment);
+  const Operand a = check_operand(memory, p, p.a, p.m, p.k, a_dtype, kernel.a_layouts, alignment);
+  const Operand b = check_operand(memory, p, p.b, p.k, p.n, p.dtype, kernel.b_layouts, alignment);
   const Operand c = check_operand(memory, p, p.c, p.m, p.n, p.out_dtype, Layouts::row_major,
                                   kernel.out_alignment);
   require(!c.overlaps(a) && !c.overlaps(b), "c overlaps no input");
@@ -140,8 +165,8 @@ void launch_matmul(const MatmulKernel& kernel, MockQueue& queue, const MatmulPro
   const int bias_bytes = size_of(p.epilogue.bias_dtype);
   Operand bias{{}, nullptr, p.n * bias_bytes};
   if (p.epilogue.bias) {
-    require(p.epilogue.bias_dtype == accumulator_of(p.dtype) ||
-                (kernel.fuses.narrow_bias && p.epilogue.bias_dtype == p.dtype),
+    require(p.epilogue.bias_dtype == p.sum_type() ||
+                (kernel.fuses.narrow_bias && kHalfTypes.contains(p.epilogue.bias_dtype)),
             "a bias is narrow only if the kernel allows it");
     bias.first = memory.resolve(p.epilogue.bias, 0, bias.bytes);
     require(p.epilogue.bias.offset % bias_bytes == 0 && !c.overlaps(bias),
@@ -151,9 +176,11 @@ void launch_matmul(const MatmulKernel& kernel, MockQueue& queue, const MatmulPro
     queue.fill(workspace, 0x7f, bytes);
 
   const Operand residual = check_epilogue(memory, kernel.fuses, p, c);
-  const auto run = p.dtype == DType::f64 ? multiply<double> : multiply<float>;
+  const auto run = p.dtype == DType::f64 || p.is_exact() ? multiply<double> : multiply<float>;
+  const Factor left{a, check_scales(memory, p, p.a_scales, p.m), false};
+  const Factor right{b, check_scales(memory, p, p.b_scales, p.n), true};
   queue.launch(
-      kernel.name, [=, tf32 = kernel.tf32] { run(p, a, b, c, residual, bias.first.get(), tf32); },
+      kernel.name, [=, tf32 = kernel.tf32] { run(p, left, right, c, residual, bias.first.get(), tf32); },
       {c.first, c.at(p, p.products() - 1, p.m - 1, p.n - 1)}, p.out_dtype);
 }
 
@@ -190,14 +217,21 @@ std::vector<MatmulKernel> matmul_kernels(DTypeSet dtypes) {
 
   // Like a kernel that copies an unaligned a by itself.
   MatmulKernel plain = matmul_kernel("plain", dtypes, {8, 8, 4}, 1e10);
-  plain.b_dtypes = kHalfTypes;
+  plain.summation = 1;
   plain.fuses = {{Activation::none, Activation::relu, Activation::gelu}, true, true};
   plain.workspace = [](const MatmulProblem& p) {
     const bool aligned = (p.a.address.offset | uintptr_t(p.a.pitch())) % 16 == 0;
     return aligned ? 0 : size_t(p.m * p.k * size_of(p.dtype));
   };
 
-  std::vector<MatmulKernel> kernels = {plain, aligned, split, tf32};
+  MatmulKernel narrow = matmul_kernel("narrow", kNarrowTypes, {8, 8, 4}, 8e10);
+  narrow.a_dtypes = kHalfTypes.with({DType::i8, DType::e4m3, DType::e5m2});
+  narrow.a_layouts = Layouts::row_major, narrow.b_layouts = Layouts::column_major;
+  narrow.operand_alignment = 16;
+  narrow.fuses = aligned.fuses;
+  narrow.summation = 2;
+
+  std::vector<MatmulKernel> kernels = {plain, aligned, split, tf32, narrow};
   for (MatmulKernel& kernel : kernels) {
     kernel.launch = [kernel](Queue& queue, const MatmulProblem& p, Address workspace) {
       launch_matmul(kernel, mock_queue(queue), p, workspace);

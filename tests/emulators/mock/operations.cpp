@@ -133,7 +133,7 @@ void interpret(const Program& program, const std::vector<Array>& inputs, const A
 void elementwise(MockQueue& queue, const ElementwiseProblem& p) {
   std::vector<Array> inputs;
   for (int i = 0; i < p.program.inputs; ++i) {
-    require(is_float(p.dtype) || !is_float(p.inputs[i].dtype), "integer programs read no floats");
+    require(is_float(p.dtype) || is_integer(p.inputs[i].dtype), "integer programs read no floats");
     require(info_of(p.inputs[i].dtype).on_devices, "an input holds a type that devices have");
     inputs.emplace_back(queue, p.inputs[i], p.shape);
   }

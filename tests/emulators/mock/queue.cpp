@@ -69,6 +69,10 @@ Pointer resolve_strided(Memory& memory, Address address, DType dtype, const int6
 
 long double load(const char* element, DType dtype) {
   if (dtype == DType::boolean) return *element != 0;
+  if (dtype == DType::i8) return read<int8_t>(element);
+  if (dtype == DType::i4) return int4_in_low_bits(*element);
+  if (dtype == DType::e4m3) return float8_to_float<4>(*element);
+  if (dtype == DType::e5m2) return float8_to_float<5>(*element);
   if (dtype == DType::i32) return read<int32_t>(element);
   if (dtype == DType::i64) return read<int64_t>(element);
   if (dtype == DType::f64) return read<double>(element);
@@ -79,6 +83,11 @@ long double load(const char* element, DType dtype) {
 void store(char* element, DType dtype, long double value) {
   const int64_t whole = std::abs(value) < 0x1p63L ? static_cast<int64_t>(value) : INT64_MIN;
   if (dtype == DType::boolean) return write(element, value != 0);
+  const auto bits = bit_cast<uint32_t>(float_to_round_again(static_cast<double>(value)));
+  if (dtype == DType::i8) return write(element, static_cast<int8_t>(whole));
+  if (dtype == DType::i4) return write(element, static_cast<int8_t>(whole & 15));
+  if (dtype == DType::e4m3) return write(element, Float8<4>::from_float(bits));
+  if (dtype == DType::e5m2) return write(element, Float8<5>::from_float(bits));
   if (dtype == DType::i32) return write(element, static_cast<int32_t>(whole));
   if (dtype == DType::i64) return write(element, whole);
   if (dtype == DType::f64) return write(element, static_cast<double>(value));
@@ -179,11 +188,14 @@ void MockQueue::fill(Address target, uint8_t byte, size_t bytes) {
 void MockQueue::copy(const CopyProblem& p) {
   const DType from_type = p.source_dtype, to_type = p.target_dtype;
   require(from_type == to_type || size_of(to_type) >= 4, "a copy never rounds to 16 bits");
+  require(from_type == DType::i8 ? to_type == from_type : is_float(from_type) && is_float(to_type),
+          "a copy is of floats, or of bytes");
   Memory& memory = context.memory;
   const Pointer from = resolve_strided(memory, p.source, from_type, p.shape, p.source_strides);
   const Pointer to = resolve_strided(memory, p.target, to_type, p.shape, p.target_strides);
   push([=] {
     for (int64_t i = 0; i < p.count(); ++i) {
+      if (p.below_diagonal && i % p.shape[3] >= i / p.shape[3] % p.shape[2]) continue;
       const char* source = from.get();
       char* target = to.get();
       for (int64_t axis = kRank - 1, rest = i; rest; rest /= p.shape[axis--]) {

@@ -1,0 +1,7 @@
+#include "cuda/general/mma_widening.cuh"
+
+namespace gpukern::cuda {
+
+template MmaLauncher launch_mma_widening<DType::f16>;
+
+}  // namespace gpukern::cuda

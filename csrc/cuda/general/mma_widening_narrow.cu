@@ -1,0 +1,7 @@
+#include "cuda/general/mma_widening.cuh"
+
+namespace gpukern::cuda {
+
+template MmaLauncher launch_mma_widening<DType::i8>;
+
+}  // namespace gpukern::cuda
