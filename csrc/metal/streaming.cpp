@@ -76,6 +76,7 @@ void Launcher::copy(const CopyProblem& p) {
   const bool transposing = p.shape[2] > 1 && std::abs(p.source_strides[3]) > 1 &&
                            std::abs(p.source_strides[2]) < std::abs(p.source_strides[3]);
   const int64_t groups = cut_into_blocks(p.shape, transposing ? 8 : kStreamThreads, args.blocks);
+  args.below_diagonal = p.below_diagonal;
   const bool widens = p.target_dtype != p.source_dtype;
   Shader shader("strided_copy", {sources::elements, sources::blocks, sources::copy});
   shader.define("WIDEN", widens);

@@ -58,7 +58,7 @@ def test_device_arrays_store_them(device):
 def test_verify_sees_a_wrong_part(mock):
     a = whole((8, 8), np.complex64, 1)
     gpukern.matmul(a, a, backend="mock")
-    mock.configure("wrong_kernels=1")
+    mock.configure("wrong=1")
     with pytest.raises(gpukern.VerificationError):
         gpukern.matmul(a, a, backend="mock", verify=True)
 

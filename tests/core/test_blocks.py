@@ -17,8 +17,9 @@ def small_card(mock):
 def in_blocks(a, b, **options):
     calls = []
     result = gpukern.matmul(a, b, backend="mock", progress=lambda *x: calls.append(x), **options)
-    assert len(calls) > 1
-    assert calls == [(done, len(calls)) for done in range(1, len(calls) + 1)]
+    total = calls[-1][1]  # It starts again, in smaller blocks, if memory runs short.
+    assert total > 1
+    assert calls[-total:] == [(done, total) for done in range(1, total + 1)]
     return result
 
 

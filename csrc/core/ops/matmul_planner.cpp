@@ -176,6 +176,7 @@ class Planner {
     int highest = 1;
     for (const MatmulKernel& kernel : kernels()) {
       if (kernel.summation <= highest || !kernel.dtypes.contains(product_.dtype)) continue;
+      if (plan_.runtime.health().of(kernel).failure(product_.dtype)) continue;
       if (!refusal_by_rule(kernel) && !Fitting(corner, kernel).offer(plan_.runtime).refusal)
         highest = kernel.summation;
     }

@@ -76,8 +76,11 @@ constexpr int stage_bytes_of(Math math, int tile_m, int tile_n, bool transposed)
 // Math::bytes multiplies a tile in parts this wide, to leave registers for the totals.
 constexpr int part_width_of(int tile_n) { return tile_n > 128 ? tile_n / 2 : tile_n; }
 
+// Whether a cluster can add up exact sums. The widest tile has no registers to spare for that.
+constexpr bool adds_integers(Math math, int tile_n) { return math == Math::int8 && tile_n < 256; }
+
 // Each width of a transposed kernel has its own inner loop, which takes time to compile.
-constexpr int width_step_of(Math math) { return math == Math::half ? 8 : 32; }
+constexpr int width_step_of(Math math) { return math == Math::half ? 8 : math == Math::weights ? 64 : 32; }
 
 using Divisor = simt::Divisor<uint32_t>;
 

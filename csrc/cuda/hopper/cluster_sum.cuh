@@ -50,7 +50,7 @@ struct ClusterSum {
       for (int i = 0; i < S::kSums / 4; ++i) {
         if (i % 4 == 0 && i >= quads) break;  // four loads go together
         const float4 x = i < quads ? partials[32 * i] : float4{};
-        add_sums(sums + 4 * i, x, S::kMath == Math::int8 && args.c.exact);
+        add_sums(sums + 4 * i, x, adds_integers(S::kMath, S::kN) && args.c.exact);
       }
     }
     return true;

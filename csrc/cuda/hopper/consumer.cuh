@@ -23,16 +23,16 @@ struct Consumer {
   int partner;  // the rank that this lane tells of a free stage, or -1
 
   // Types, layouts and widths are part of the instruction, so each has a copy of the inner loop.
-  __device__ void multiply(const GemmArguments& args, const Work& work, Sums& sums) {
+  __device__ __forceinline__ void multiply(const GemmArguments& args, const Work& work, Sums& sums) {
     const int steps = work.steps;
     if constexpr (is_8bit(S::kMath)) {
       TileScales<S> scales(args.narrow, work, warp * kWarpRows);
       if constexpr (S::kMath == Math::int8) {
-        multiply_integers(args.c.exact, steps, sums);
+        multiply_integers(scales, args.c.exact, steps, sums);
       } else {
         with_input(args.narrow, [&](auto input) { multiply_bytes<decltype(input)::value>(scales, steps, sums); });
+        scales.apply(sums, sums);
       }
-      scales.apply(sums);
     } else if constexpr (S::kMath == Math::weights) {
       WeightLoader loader(args.narrow, work, warp * kWarpRows);
       with_width<S::kN>(args.width, [&](auto width) {
@@ -66,12 +66,12 @@ struct Consumer {
 
  private:
   template <class Body>
-  __device__ static void with_constant(bool value, Body body) {
+  __device__ __forceinline__ static void with_constant(bool value, Body body) {
     value ? body(std::true_type{}) : body(std::false_type{});
   }
 
   template <class Body>
-  __device__ static void with_input(const Narrow& types, Body body) {
+  __device__ __forceinline__ static void with_input(const Narrow& types, Body body) {
     const bool a_wide = types.a_type == DType::e5m2, b_wide = types.b_type == DType::e5m2;
     if (types.a_type == DType::i8) return body(InputTag<Input::s8>{});
     if (!a_wide) return b_wide ? body(InputTag<Input::e4m3_e5m2>{}) : body(InputTag<Input::e4m3>{});
@@ -79,7 +79,7 @@ struct Consumer {
   }
 
   template <int kWidest, class Body>
-  __device__ static void with_width(int width, Body body) {
+  __device__ __forceinline__ static void with_width(int width, Body body) {
     if constexpr (kWidest > S::kWidthStep) {
       if (width < kWidest) return with_width<kWidest - S::kWidthStep>(width, body);
     }
@@ -99,7 +99,7 @@ struct Consumer {
   }
 
   template <int kWidth, bool kAKMajor, bool kBKMajor>
-  __device__ void multiply_by_type(const GemmArguments& args, int steps, Sums& sums) {
+  __device__ __forceinline__ void multiply_by_type(const GemmArguments& args, int steps, Sums& sums) {
     if constexpr (S::kMath == Math::terms) {
       multiply_terms<kWidth, kAKMajor, kBKMajor>(steps, sums);
     } else if (args.bfloat16) {
@@ -111,7 +111,7 @@ struct Consumer {
 
   // Keeps one step in flight while it frees the stage of the step before.
   template <Input kInput, int kWidth, bool kAKMajor, bool kBKMajor, class Sum>
-  __device__ void multiply_plain(int steps, Sum* sums) {
+  __device__ __forceinline__ void multiply_plain(int steps, Sum* sums) {
     __builtin_assume(steps > 0);  // a path around the loop makes ptxas serialise every wgmma
     const int panel_offset = warp / 4 * kPanelBytes;
     Barrier previous{};
@@ -134,17 +134,18 @@ struct Consumer {
     release(previous);
   }
 
-  __device__ void multiply_integers(bool exact, int steps, Sums& sums) {
+  __device__ __forceinline__ void multiply_integers(const TileScales<S>& scales, bool exact, int steps, Sums& sums) {
     int32_t totals[S::kSums] = {};  // Or ptxas would keep them from one tile to the next.
     multiply_plain<Input::s8, S::kN, true, true>(steps, totals);
+    if (!exact) return scales.apply(totals, sums);
 #pragma unroll
-    for (int i = 0; i < S::kSums; ++i) sums[i] = exact ? __int_as_float(totals[i]) : float(totals[i]);
+    for (int i = 0; i < S::kSums; ++i) sums[i] = __int_as_float(totals[i]);
   }
 
   // float8 instructions keep about 14 bits of a sum, so each step's starts from zero. While one
   // warpgroup adds those to its totals, the other's instructions run.
   template <Input kInput>
-  __device__ void multiply_bytes(TileScales<S>& scales, int steps, Sums& sums) {
+  __device__ __forceinline__ void multiply_bytes(TileScales<S>& scales, int steps, Sums& sums) {
     constexpr int kWidth = part_width_of(S::kN);
     const int panel_offset = warp / 4 * kPanelBytes;
 #pragma unroll
@@ -177,7 +178,7 @@ struct Consumer {
   // For an a that passes through registers: half a step loads while a half is in
   // flight.
   template <Input kInput, int kWidth, class Loader>
-  __device__ void multiply_fragments(Loader& loader, int steps, Sums& sums) {
+  __device__ __forceinline__ void multiply_fragments(Loader& loader, int steps, Sums& sums) {
     static_assert(kInstructionsPerStep == 4);
     const auto start_half = [&](const Stage<S>& of, int i, bool accumulate) {
       Fragment two[2];
@@ -208,7 +209,7 @@ struct Consumer {
   // so the smallest come first, and each step's result moves to a sum that rounds to nearest. A
   // wgmma fed from registers takes at least about 45 clocks, which hides another warpgroup's split.
   template <int kWidth, bool kAKMajor, bool kBKMajor>
-  __device__ void multiply_terms(int steps, Sums& sums) {
+  __device__ __forceinline__ void multiply_terms(int steps, Sums& sums) {
     const TermLoader<kAKMajor> loader(warp * kWarpRows);
 #pragma unroll
     for (float& sum : sums) sum = 0;

@@ -35,7 +35,7 @@ CostModel::CostModel(const Gpu& gpu, const GemmKernel& kernel, const MatmulProbl
   rows_ = ceil_of(m, float(kernel.m)), columns_ = ceil_of(n, float(kernel.n));
   tiles = rows_ * columns_ * products_;
   steps = float(steps_of(kernel, seen));
-  keeps_k_whole = seen.reproducible, upper_only_ = seen.upper_only;
+  keeps_k_whole = seen.reproducible, exact = seen.is_exact(), upper_only_ = seen.upper_only;
   oversized = seen.m <= kernel.m - kPanel || (kernel.n > kPanel && 2 * seen.n <= kernel.n);
   results_ = products_ * m * n;
   tile_results_ = std::min(m, float(kernel.m)) * std::min(n, float(kernel.n));

@@ -16,7 +16,7 @@ class CostModel {
   double seconds(const Plan& plan) const;
 
   float tiles, steps;
-  bool keeps_k_whole;
+  bool keeps_k_whole, exact;
   bool oversized;  // a smaller tile would cover as much
 
  private:

@@ -39,12 +39,13 @@ __device__ __forceinline__ void consume(const GemmArguments& args, Stage<S> stag
   char* const buffer = shared + kBarrierBytes + args.ring_bytes + warp * args.store_bytes;
   Consumer<S> consumer{stage, warp, partner_of_lane(schedule)};
   EpilogueOf<S> epilogue{args, buffer, warp * kWarpRows};
+  if constexpr (S::kMath == Math::int8) wait_for_previous_grid();
+  if (is_cancelled<S>(args)) return;
 
 #pragma unroll 1
   for (int item = cluster_index(); item < schedule.items; item += schedule.clusters) {
     const Work work = find_work<S>(args, item);
     wait_for_previous_grid();
-    if (is_cancelled<S>(args)) return;
     epilogue.prepare(work);
     float sums[S::kSums];
     consumer.multiply(args, work, sums);

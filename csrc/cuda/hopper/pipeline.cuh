@@ -21,7 +21,7 @@ struct Shape {
 
   // The largest tiles need the producers' registers, which only a whole warpgroup can give up.
   static constexpr int kSumRegisters = kSums + (kMath == Math::terms ? kSums : kMath == Math::bytes ? part_width_of(kN) / 2 : 0);
-  static constexpr bool kMovesRegisters = kSumRegisters * kConsumers >= 32768;
+  static constexpr bool kMovesRegisters = kSumRegisters * kConsumers >= (kMath == Math::int8 ? 24576 : 32768);
   static constexpr int kProducerRegisters = 40;
   static constexpr int kConsumerRegisters = kConsumers == 256 ? 232 : 152;
   static constexpr int kThreads = kConsumers + (kMovesRegisters ? 128 : 64);

@@ -72,7 +72,7 @@ void for_each_division(const Gpu& gpu, const GemmKernel& kernel, const CostModel
     for (int parts : {2, 3, 4, 8}) {
       const int cluster = neighbours * parts;
       if (cluster > kMaxCluster || blocks * parts > usable_multiprocessors(gpu, cluster)) break;
-      if (model.steps < 2 * parts) break;
+      if (model.steps < 2 * parts || (model.exact && !adds_integers(kernel.math, kernel.n))) break;
       if (parts == 8 && kernel.consumer_warps() > 8) break;       // the sums might not fit
       if (cluster != 6) visit({kernel.n, rows, columns, parts});  // six divides groups worst
     }

@@ -36,18 +36,15 @@ class TileScales {
     return factors;
   }
 
-  __device__ void apply(float (&sums)[S::kSums]) const {
+  template <class Total>
+  __device__ __forceinline__ void apply(const Total* totals, float* sums) const {
     const auto is_due = [](const simt::ScaleTable& x) { return x.data && !x.varies; };
-    if (is_due(narrow_.a_scales)) {
+    const float2 rows = is_due(narrow_.a_scales) ? rows_ : float2{1, 1};
+    const bool by_column = is_due(narrow_.b_scales) && narrow_.b_scales.lines.value() < narrow_.n;
+    const float shared = is_due(narrow_.b_scales) && !by_column ? columns_[0] : 1;
 #pragma unroll
-      for (int i = 0; i < S::kSums; ++i) sums[i] *= i % 4 < 2 ? rows_.x : rows_.y;
-    }
-    if (!is_due(narrow_.b_scales)) return;
-    if (narrow_.b_scales.lines.value() >= narrow_.n) {
-#pragma unroll
-      for (float& sum : sums) sum *= columns_[0];
-      return;
-    }
+    for (int i = 0; i < S::kSums; ++i) sums[i] = float(totals[i]) * ((i % 4 < 2 ? rows.x : rows.y) * shared);
+    if (!by_column) return;
 #pragma unroll
     for (int i = 0; i < S::kSums / 2; ++i) {
       const int column = i / 2 * 8 + i % 2;

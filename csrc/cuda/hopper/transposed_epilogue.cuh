@@ -28,7 +28,7 @@ struct TransposedEpilogue {
     biases[0] = bias_bits_at(args.c, column), biases[1] = bias_bits_at(args.c, column + 8);
   }
 
-  __device__ void store(const Work& work, Sums& sums) const {
+  __device__ __forceinline__ void store(const Work& work, Sums& sums) const {
     if (!args.c.plain) {
       const float widened[] = {widened_bias(args.c, biases[0], lane_id() / 4),
                                widened_bias(args.c, biases[1], lane_id() / 4)};
@@ -58,7 +58,7 @@ struct TransposedEpilogue {
   }
 
   // An element at a time, which only a product with no quicker kernel is left to do.
-  __device__ void add_residual(const Work& work, Sums& sums) const {
+  __device__ __forceinline__ void add_residual(const Work& work, Sums& sums) const {
     const Output& c = args.c;
     const int column = min(work.row + warp_row + lane_id() / 4, c.n - 1), next = min(8, c.n - 1 - column);
     const auto add = [&](auto type) {

@@ -24,28 +24,34 @@ class WeightLoader {
 
   // The two instructions from this one on, which must be taken in order.
   template <Input kInput>
-  __device__ void load(uint32_t a, int instruction, Fragment (&two)[2]) {
+  __device__ __forceinline__ void load(uint32_t a, int instruction, Fragment (&two)[2]) {
     using T = std::conditional_t<kInput == Input::f16, __half, __nv_bfloat16>;
     const float scales[] = {next_[0], next_[1]};
     if (narrow_.a_scales.varies) {
       const int64_t offset = narrow_.a_scales.offset_of(k_ = min(k_ + kPanel / 2, narrow_.k - 1));
       next_[0] = __ldca(scales_[0] + offset), next_[1] = __ldca(scales_[1] + offset);
     }
-    // Word i is 8 * (i / 2) along k, on line 8 * (i % 2).
-    const auto fill = [&](int line_bytes, auto pair_at) {
+    // Pair i is 8 * (i / 2) along k, on line 8 * (i % 2).
+    __half2 pairs[8];
+    const auto read = [&](int line_bytes, auto pair_at) {
 #pragma unroll
       for (int i = 0; i < 8; ++i) {
         const int byte = (16 * instruction + i / 2 * 8) * line_bytes / kPanel;
-        const float2 pair = __half22float2(pair_at(((a + offset_) ^ byte) + i % 2 * 8 * line_bytes));
-        two[i / 4].words[i % 4] = rounded_pair<T>(pair.x * scales[i % 2], pair.y * scales[i % 2]);
+        pairs[i] = pair_at(((a + offset_) ^ byte) + i % 2 * 8 * line_bytes);
       }
     };
     if (narrow_.a_type == DType::i4) {
-      return fill(32, [](uint32_t at) { return pair_from<__half2>(nibbles_as<__half, 0>(load_shared<uint8_t>(at) * 0x1001)); });
+      read(32, [](uint32_t at) { return pair_from<__half2>(nibbles_as<__half, 0>(load_shared<uint8_t>(at) * 0x1001)); });
+    } else {
+      with_byte_type(narrow_.a_type, [&](auto type) {
+        read(64, [](uint32_t at) { return bytes_as_halves<decltype(type)::value, false>(load_shared<uint16_t>(at)); });
+      });
     }
-    with_byte_type(narrow_.a_type, [&](auto type) {
-      fill(64, [](uint32_t at) { return bytes_as_halves<decltype(type)::value, false>(load_shared<uint16_t>(at)); });
-    });
+#pragma unroll
+    for (int i = 0; i < 8; ++i) {
+      const float2 pair = __half22float2(pairs[i]);
+      two[i / 4].words[i % 4] = rounded_pair<T>(pair.x * scales[i % 2], pair.y * scales[i % 2]);
+    }
   }
 
  private:

@@ -29,13 +29,18 @@ struct MatrixStrides {
   alignas(8) Distance leading, outer, inner;
 };
 
+struct ScaleStrides {
+  alignas(8) Offset line, depth, outer, inner;
+};
+
 struct MatmulArguments {
-  MatrixStrides a, b, c;
+  MatrixStrides a, b, c, residual;
+  ScaleStrides a_scales, b_scales;
   int32_t m, n, k;
   int32_t slice_depth;
   uint32_t slices, inner;
   uint32_t tile_rows, tile_cols;
-  uint32_t c_is_float;
+  uint32_t c_type, has_residual, upper_only;
   Epilogue epilogue;
   alignas(8) Distance slice_stride;  // between the sums of successive slices of K
 };
@@ -59,6 +64,7 @@ struct Blocks {
 struct CopyArguments {
   CopyStrides strides[4];
   Blocks blocks;
+  uint32_t below_diagonal;
 };
 
 struct Long {
@@ -129,6 +135,8 @@ struct PeakArguments {
 enum : int32_t {
   kSimdWidth = 32,
   kRun = 4,  // elements that a thread loads or stores at once
+  kWholeAxis = 0x7fffffff,  // as a block's extent
+  kMatvecThreads = 256,
   kStreamThreads = 256,
   kStreamBytes = 16,   // that a thread takes from each tile
   kStreamTiles = 4,    // for a threadgroup of `double_buffer` or `large_tile`

@@ -16,7 +16,8 @@ INLINE Target to_target(Element x) { return x; }
   const device Element* source = input<Element>(launch.arrays[0], source_place, target_place);
   device Target* target = output<Target>(launch.arrays[1], target_place);
   Offset index[4];
-  const int count = locate_run(args.blocks, launch.first_group + group, thread_index, index);
+  int count = locate_run(args.blocks, launch.first_group + group, thread_index, index);
+  if (args.below_diagonal) count = at_most(index[2] - index[3], count);
   if (count <= 0) return;
 
   Offset from = 0, to = 0;

@@ -9,6 +9,7 @@ typedef PACKED_ELEMENT4 PackedElement4;  // needs only the alignment of one elem
 INLINE float widen(float x) { return x; }
 INLINE float widen(half x) { return float(x); }
 INLINE float widen(ushort x) { return as_type<float>(uint(x) << 16); }
+INLINE float widen(uchar x) { return float(x); }
 INLINE float widen(uint x) { return as_type<float>(x); }
 INLINE float4 widen(Element4 x) { return float4(widen(x.x), widen(x.y), widen(x.z), widen(x.w)); }
 

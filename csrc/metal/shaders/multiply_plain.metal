@@ -17,15 +17,15 @@ INLINE void clear(thread Sums& sums) {
 }
 
 INLINE void multiply_panels(const threadgroup float* a_panel, const threadgroup float* b_panel,
-                            int2 first, thread Sums& sums) {
+                            int2 first, uint /*thread_index*/, thread Sums& sums) {
   UNROLL for (int k = 0; k < TILE_K; ++k) {
     float2 b[kSumCols];
     UNROLL for (int j = 0; j < kSumCols; ++j) {
       const int col = first.x + j * COL_STEP;
-      b[j] = float2(*PanelB::at(b_panel, col, k), *PanelB::at(b_panel, col + 1, k));
+      b[j] = float2(PanelB::at(b_panel, col, k), PanelB::at(b_panel, col + 1, k));
     }
     UNROLL for (int i = 0; i < kSumRows; ++i) {
-      const float2 a = float2(*PanelA::at(a_panel, first.y + i * ROW_STEP, k));
+      const float2 a = float2(PanelA::at(a_panel, first.y + i * ROW_STEP, k));
       UNROLL for (int j = 0; j < kSumCols; ++j) sums.pairs[i][j] = fma(a, b[j], sums.pairs[i][j]);
     }
   }

@@ -20,18 +20,19 @@ INLINE void clear(thread Sums& sums) {
 }
 
 INLINE void multiply_panels(const threadgroup float* a_panel, const threadgroup float* b_panel,
-                            int2 first, thread Sums& sums) {
+                            int2 first, uint thread_index, thread Sums& sums) {
+  const int2 own = pair_of_lane(int(thread_index) % kSimdWidth);
   UNROLL for (int k = 0; k < TILE_K; k += kBlock) {
     // Orders no memory: it keeps the compiler from hoisting every load, at a cost in registers.
     simdgroup_barrier(mem_flags::mem_none);
     Block a[kSumRows], b[kSumCols];
     UNROLL for (int i = 0; i < kSumRows; ++i) {
-      load_block(a[i], PanelA::at(a_panel, first.y + i * ROW_STEP, k), PanelA::kPitch,
-                 A_COLUMN_MAJOR);
+      const int row = first.y + i * ROW_STEP + own.y;
+      set_pair(a[i], PanelA::at(a_panel, row, k + own.x), PanelA::at(a_panel, row, k + own.x + 1));
     }
     UNROLL for (int j = 0; j < kSumCols; ++j) {
-      load_block(b[j], PanelB::at(b_panel, first.x + j * COL_STEP, k), PanelB::kPitch,
-                 B_COLUMN_MAJOR);
+      const int col = first.x + j * COL_STEP + own.x;
+      set_pair(b[j], PanelB::at(b_panel, col, k + own.y), PanelB::at(b_panel, col + 1, k + own.y));
     }
     simdgroup_barrier(mem_flags::mem_none);
     UNROLL for (int i = 0; i < kSumRows; ++i) {
