@@ -130,7 +130,7 @@ GROUPS: dict[str, Callable[[], Iterator[Case]]] = {
 def other_kernels(timer: Timer, case: Case, launches: int) -> dict[str, float]:
     times = {}
     for kernel in gpukern.kernels("matmul", backend="cuda", dtype=case.dtype):
-        if kernel.name.startswith(("fma", "direct", "matvec", "panels")):
+        if kernel.name.startswith(("fma", "direct", "matvec")):
             continue
         try:
             case.ours(0, kernel=kernel.name)

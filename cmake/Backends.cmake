@@ -1,23 +1,45 @@
 # Chooses the backends to build. A vendor is a folder of csrc/ with a Detect.cmake, which sets
-# `found` and a `reason` that says where its toolkit is or what to install. An emulated backend is
-# built by tests/emulators/<vendor>/CMakeLists.txt in place of the vendor's own.
+# `found` and a `reason` that says where its toolkit is or what to install, and a Probe.cmake, which
+# sets `refusal` if the toolkit cannot build our kernels. An emulated backend is built by
+# tests/emulators/<vendor>/CMakeLists.txt in place of the vendor's own.
+
+# One line for each vendor, which Python shows when a backend is missing.
+set(gpukern_findings ${PROJECT_BINARY_DIR}/_build.txt)
+file(WRITE ${gpukern_findings} "")
+install(FILES ${gpukern_findings} DESTINATION gpukern)
 
 function(gpukern_add_backend vendor)
   if(vendor IN_LIST GPUKERN_EMULATE)
     return()
   endif()
-  if(NOT GPUKERN_BACKENDS STREQUAL "auto" AND NOT vendor IN_LIST GPUKERN_BACKENDS)
-    message(STATUS "gpukern: skipping ${vendor}: not in GPUKERN_BACKENDS")
-    return()
+  set(folder ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/../csrc/${vendor})
+  set(found OFF)
+  set(level STATUS)
+  if(GPUKERN_BACKENDS STREQUAL "auto" OR vendor IN_LIST GPUKERN_BACKENDS)
+    include(${folder}/Detect.cmake)
+  else()
+    list(JOIN GPUKERN_BACKENDS "," named)
+    set(reason "GPUKERN_BACKENDS was ${named}; add ${vendor} to it")
   endif()
-  include(${PROJECT_SOURCE_DIR}/csrc/${vendor}/Detect.cmake)
+  # A backend that was named is to fail, and shows more that way.
+  if(found AND GPUKERN_BACKENDS STREQUAL "auto")
+    include(${folder}/Probe.cmake)
+    if(refusal)
+      string(TOUPPER ${vendor} upper)
+      string(CONCAT reason "the toolkit (${reason}) cannot build the kernels (${refusal}); set "
+        "GPUKERN_BACKENDS=${vendor} to see all that it says, and GPUKERN_${upper}_FLAGS to give it flags")
+      set(found OFF)
+      set(level WARNING)
+    endif()
+  endif()
+  file(APPEND ${gpukern_findings} "${vendor}: ${reason}\n")
   if(found)
     message(STATUS "gpukern: building ${vendor}: ${reason}")
     add_subdirectory(csrc/${vendor})
-  elseif(GPUKERN_BACKENDS STREQUAL "auto")
-    message(STATUS "gpukern: skipping ${vendor}: ${reason}")
-  else()
+  elseif(vendor IN_LIST GPUKERN_BACKENDS)
     message(FATAL_ERROR "gpukern: GPUKERN_BACKENDS asks for ${vendor}, but ${reason}")
+  else()
+    message(${level} "gpukern: skipping ${vendor}: ${reason}")
   endif()
 endfunction()
 

@@ -7,6 +7,7 @@ from support import mock
 from support.tools import ROOT, require_emulator
 
 EMULATORS = sorted(path.parent.name for path in ROOT.glob("tests/emulators/*/prepare"))
+EMULATORS.remove("described")  # They run nothing, and their own tests skip without them.
 
 
 @pytest.mark.parametrize("backend", EMULATORS)

@@ -35,7 +35,8 @@ Gpu gpu_of(const Card& card) {
   gpu.shared_bytes_per_block = int(card.shared_bytes_per_block);
   gpu.shared_bytes_per_multiprocessor = gpu.shared_bytes_per_block + 1024;
   gpu.clock_hz = card.clock_hz, gpu.memory_bytes_per_s = card.memory_bytes_per_s;
-  return gpu;
+  gpu.capability = 90, gpu.largest_cluster = kMaxCluster;
+  return completed(gpu, "H100");
 }
 
 const std::vector<GemmKernel>& kernels_of(const Shape& shape) {

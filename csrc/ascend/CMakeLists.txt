@@ -1,27 +1,15 @@
 # bisheng builds one library for each kind of core, as PTO's own examples do. Detect.cmake has set
-# `cann`, `bisheng`, `ascendcl` and `pto`.
+# `cann`, `bisheng`, `bisheng_flags`, `ascend_flags` and `ascendcl`.
 get_filename_component(cann_libraries ${ascendcl} DIRECTORY)
 file(GLOB kernel_headers CONFIGURE_DEPENDS kernels/*.h ../core/contract/*.h)
-
-set(bisheng_flags -xcce -Xhost-start -Xhost-end -O2 -std=c++17 -fPIC -DMEMORY_BASE
-  -Wno-macro-redefined -Wno-ignored-attributes
-  -mllvm -cce-aicore-stack-size=0x8000
-  -mllvm -cce-aicore-function-stack-size=0x8000
-  -mllvm -cce-aicore-record-overflow=true
-  -mllvm -cce-aicore-addr-transform
-  -mllvm -cce-aicore-dcci-insert-for-scalar=false
-  # PTO comes first, so that a newer copy hides CANN's.
-  -I${pto} -I${PROJECT_SOURCE_DIR}/csrc -I${cann}/include
-  -I${cann}/pkg_inc -I${cann}/pkg_inc/profiling -I${cann}/pkg_inc/runtime
-  -I${cann}/pkg_inc/runtime/runtime)
 
 function(gpukern_add_core_library name arch)
   set(source ${CMAKE_CURRENT_SOURCE_DIR}/kernels/${name}.cpp)
   set(soname libgpukern_ascend_${name}.so)
   set(library ${CMAKE_CURRENT_BINARY_DIR}/${soname})
   add_custom_command(OUTPUT ${library}
-    COMMAND ${bisheng} ${bisheng_flags} --cce-aicore-arch=${arch} -c ${source} -o ${name}.o
-    COMMAND ${bisheng} --cce-fatobj-link -fPIC -shared -Wl,-soname,${soname} ${name}.o -o ${library}
+    COMMAND ${bisheng} ${bisheng_flags} ${ascend_flags} --cce-aicore-arch=${arch} -c ${source} -o ${name}.o
+    COMMAND ${bisheng} ${ascend_flags} --cce-fatobj-link -fPIC -shared -Wl,-soname,${soname} ${name}.o -o ${library}
       -L${cann_libraries} -Wl,-rpath,${cann_libraries} -lruntime -lascendcl -lstdc++
     DEPENDS ${source} ${kernel_headers}
     COMMENT "Building the Ascend ${name} kernels"

@@ -43,11 +43,14 @@ function(gpukern_missing_names result patterns)
   set(${result} ${names} PARENT_SCOPE)
 endfunction()
 
-gpukern_missing_names(missing_from_acl ${cann}/include/acl/*.h aclrtGetDeviceInfo aclrtGetLastError)
+gpukern_missing_names(missing_from_acl ${cann}/include/acl/*.h aclrtGetDeviceInfo aclrtGetLastError
+  aclmdlRICaptureGetInfo)
 gpukern_missing_names(missing "${pto}/pto/common/*.hpp;${pto}/pto/npu/a2a3/*.hpp"
-  TileAccCompact TileLeftCompact SetKAligned AccPhase STPhase TMAXS_IMPL)
+  TileAccCompact TileLeftCompact SetKAligned AccPhase STPhase TMAXS_IMPL TMATMUL_BIAS_IMPL)
 
-set(get_pto "set GPUKERN_PTO_INCLUDE to the include folder of a newer pto-isa")
+string(CONCAT get_pto "install CANN 9.0, or keep this CANN, run `git clone "
+  "https://github.com/hw-native-sys/pto-isa` (commit 313817be or later) and set "
+  "GPUKERN_PTO_INCLUDE to its include folder")
 if(NOT bisheng)
   set(reason "CANN at ${cann} has no bisheng; install the toolkit, not only the runtime")
 elseif(NOT ascendcl)
@@ -64,4 +67,44 @@ elseif(missing)
 else()
   set(found ON)
   set(reason "CANN at ${cann}, with ${bisheng} and the PTO headers in ${pto}")
+endif()
+if(NOT found)
+  return()
+endif()
+
+set(bisheng_flags -xcce -Xhost-start -Xhost-end -O2 -std=c++17 -fPIC -DMEMORY_BASE
+  -Wno-macro-redefined -Wno-ignored-attributes
+  -mllvm -cce-aicore-stack-size=0x8000
+  -mllvm -cce-aicore-function-stack-size=0x8000
+  -mllvm -cce-aicore-record-overflow=true
+  -mllvm -cce-aicore-addr-transform
+  -mllvm -cce-aicore-dcci-insert-for-scalar=false
+  # PTO comes first, so that a newer copy hides CANN's.
+  -I${pto} -I${CMAKE_CURRENT_LIST_DIR}/.. -I${cann}/include
+  -I${cann}/pkg_inc -I${cann}/pkg_inc/profiling -I${cann}/pkg_inc/runtime
+  -I${cann}/pkg_inc/runtime/runtime)
+
+# bisheng can pick a GCC whose C++ headers are not installed.
+gpukern_vendor_flags(ascend_flags ASCEND)
+set(read_headers -xc++ -std=c++17 -fsyntax-only -include cstdint -include type_traits /dev/null)
+gpukern_probe(${bisheng} ${ascend_flags} ${read_headers})
+if(refusal)
+  set(complaint "${refusal}")
+  gpukern_gcc_folder(gcc)  # PREFIX/lib/gcc/MACHINE/VERSION
+  cmake_path(SET prefix NORMALIZE "${gcc}/../../../..")
+  cmake_path(GET gcc FILENAME version)
+  cmake_path(GET gcc PARENT_PATH machine)
+  cmake_path(GET machine FILENAME machine)
+  # bisheng takes the newest GCC under a prefix, so this prefix holds only the one.
+  set(toolchain ${CMAKE_BINARY_DIR}/gcc-for-bisheng)
+  file(MAKE_DIRECTORY ${toolchain}/lib/gcc/${machine})
+  file(CREATE_LINK ${gcc} ${toolchain}/lib/gcc/${machine}/${version} SYMBOLIC)
+  file(CREATE_LINK ${prefix}include ${toolchain}/include SYMBOLIC)
+  list(APPEND ascend_flags --gcc-toolchain=${toolchain})
+  gpukern_probe(${bisheng} ${ascend_flags} ${read_headers})
+endif()
+if(refusal)
+  set(found OFF)
+  string(CONCAT reason "${bisheng} cannot read the C++ headers (${complaint}); install g++, or set "
+    "GPUKERN_ASCEND_FLAGS=--gcc-toolchain=FOLDER")
 endif()

@@ -17,6 +17,8 @@ constexpr bool kEmulated = true;
 constexpr bool kEmulated = false;
 #endif
 
+constexpr int kDLPackExtension = 12;  // which torch_npu uses
+
 // ACL_DEV_ATTR_TOTAL_GLOBAL_MEM_SIZE, by number, since not every CANN has it.
 constexpr int kMemorySizeAttribute = 301;
 // A 910B1's L2. If ACL cannot say, too large a guess keeps a cold benchmark cold.
@@ -41,6 +43,8 @@ class AscendDevice final : public Device {
     info_.arch = "unknown";
     info_.driver = acl_version();
     info_.emulated = kEmulated;
+    info_.foreign_streams = true;
+    info_.dlpack_type = kDLPackExtension;
     try {
       identify();
     } catch (const std::runtime_error& error) {
@@ -96,8 +100,16 @@ class AscendDevice final : public Device {
   int64_t free_bytes() override { return memory().first; }
 
   std::unique_ptr<Queue> create_queue() override {
-    return std::make_unique<AscendQueue>(cores_, locked_);
+    return std::make_unique<AscendQueue>(cores_, locked_, workspaces_);
   }
+
+  std::unique_ptr<Queue> borrow_queue(uintptr_t stream) override {
+    constexpr uintptr_t kLastDefault = 2;  // CUDA has three names for default streams, and ACL one.
+    return std::make_unique<AscendQueue>(cores_, locked_, workspaces_, reinterpret_cast<aclrtStream>(stream > kLastDefault ? stream : 0));
+  }
+
+  void synchronize() override { check(aclrtSynchronizeDevice(), "wait for the device"); }
+  void trim() override { workspaces_.trim(); }
 
   bool connect(Device& peer) override {
     const int32_t other = static_cast<AscendDevice&>(peer).ordinal_;
@@ -166,6 +178,8 @@ class AscendDevice final : public Device {
   DeviceInfo info_;
   KernelTable kernels_;
   LockedMemory locked_;
+  StreamWorkspaces workspaces_{[this](size_t bytes) { return allocate(MemoryKind::device, bytes).address.as(); },
+                               [](void* memory) { aclrtSynchronizeDevice(), aclrtFree(memory); }};
   std::mutex mutex_;
   aclrtContext context_ = nullptr;
   std::set<int32_t> peers_;

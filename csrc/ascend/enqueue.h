@@ -18,18 +18,24 @@ struct Target {
   void* stream;
 };
 
-// How one product is spread over the cube cores, for blocks of c of a given size.
-struct MatmulPlan {
-  MatmulPlan(const MatmulProblem& p, Tile block, Cores cores);
+// One entry of the table.
+struct CubeKernel {
+  Tile block;  // of c
+  bool fuses = true;  // bias and relu, where it can, on the cube
+  bool hf32 = false;
+};
 
-  Tile block;
+// How one product is spread over the cube cores.
+struct MatmulPlan {
+  MatmulPlan(const MatmulProblem& p, CubeKernel kernel, Cores cores);
+
   int64_t blocks;  // over every product and split
   int64_t splits, split_depth;
   bool needs_epilogue;
-  size_t workspace_bytes;  // for float32 sums that c cannot hold
+  size_t workspace_bytes;  // for sums that c cannot hold
 };
 
-void enqueue_matmul(Target target, const MatmulProblem& p, Tile block, Address workspace);
+void enqueue_matmul(Target target, const MatmulProblem& p, CubeKernel kernel, Address workspace);
 void enqueue_add_relu_mul(Target target, const AddReluMulProblem& p, Streaming variant);
 void enqueue_copy(Target target, const CopyProblem& p);
 void enqueue_count_mismatches(Target target, Address x, Address y, int64_t words, Address counter);

@@ -70,10 +70,11 @@ bool LockedMemory::contains(const void* host) const {
   return range != begins_by_end_.end() && range->second <= address;
 }
 
-AscendQueue::AscendQueue(Cores cores, const LockedMemory& locked)
-    : EventQueue(create_stream()), cores_(cores), locked_(locked) {}
+AscendQueue::AscendQueue(Cores cores, const LockedMemory& locked, StreamWorkspaces& workspaces, std::optional<aclrtStream> borrowed)
+    : EventQueue(borrowed ? *borrowed : create_stream()), cores_(cores), locked_(locked), workspaces_(workspaces), owned_(!borrowed) {}
 
 AscendQueue::~AscendQueue() {
+  if (!owned_) return;
   aclrtSynchronizeStream(native());
   aclrtDestroyStream(native());
   if (identity_) aclrtFree(identity_);
@@ -118,6 +119,21 @@ void AscendQueue::count_mismatches(Address x, Address y, int64_t words, Address 
 
 void AscendQueue::launch_empty() {
   launch([](Target target) { ascend::launch_empty({1, target.stream}); });
+}
+
+bool AscendQueue::capturing() const {
+  if (owned_ || !native()) return false;
+  aclmdlRICaptureStatus status;
+  aclmdlRI graph;
+  check(aclmdlRICaptureGetInfo(native(), &status, &graph), "query the stream");
+  return status != ACL_MODEL_RI_CAPTURE_STATUS_NONE;
+}
+
+Address AscendQueue::allocate_ordered(size_t bytes) {
+  if (capturing()) {
+    throw ValueError("this call needs a workspace, which ACL cannot give to a graph; make it outside the capture");
+  }
+  return Address::flat(workspaces_.acquire(native(), bytes));
 }
 
 void AscendQueue::probe(DType dtype, Address a, Address b, Address d) {

@@ -7,6 +7,7 @@
 #include "ascend/acl.h"
 #include "ascend/enqueue.h"
 #include "core/contract/event_queue.h"
+#include "core/contract/stream_workspaces.h"
 
 namespace gpukern::ascend {
 
@@ -36,7 +37,8 @@ class LockedMemory {
 
 class AscendQueue final : public EventQueue<EventApi> {
  public:
-  AscendQueue(Cores cores, const LockedMemory& locked);
+  // Without a stream, it makes one of its own.
+  AscendQueue(Cores cores, const LockedMemory& locked, StreamWorkspaces& workspaces, std::optional<aclrtStream> borrowed = {});
   ~AscendQueue() override;
 
   void upload(Address target, const void* source, size_t bytes) override;
@@ -47,6 +49,11 @@ class AscendQueue final : public EventQueue<EventApi> {
   void count_mismatches(Address x, Address y, int64_t words, Address counter) override;
   void launch_empty() override;
   void probe(DType dtype, Address a, Address b, Address d);
+
+  uintptr_t stream() const override { return reinterpret_cast<uintptr_t>(native()); }
+  bool capturing() const override;
+  Address allocate_ordered(size_t bytes) override;
+  void free_ordered(Address address) override { workspaces_.release(address.as()); }
 
   // A launch returns nothing: its failure is the thread's last error, which may hold an older one.
   template <class Launches>
@@ -61,6 +68,8 @@ class AscendQueue final : public EventQueue<EventApi> {
 
   const Cores cores_;
   const LockedMemory& locked_;
+  StreamWorkspaces& workspaces_;
+  const bool owned_;
   void* identity_ = nullptr;  // one float32 fractal on the device, made for the first probe
 };
 

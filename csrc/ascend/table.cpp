@@ -16,7 +16,7 @@ constexpr int64_t kExactFloats = 1 << 24;
 // One core's rates, as PTO's cost model has them.
 constexpr double kClockHz = 1.85e9;
 constexpr double kCubeLoadBytesPerS = 135e9, kVectorLoadBytesPerS = 100e9;
-constexpr double multiply_adds_per_clock(DType type) { return type == DType::f32 ? 1024 : 4096; }
+constexpr double multiply_adds_per_clock(DType type) { return type == DType::f32 ? 1024 : 8192 / size_of(type); }
 // Assumed.
 constexpr double kMemoryBytesPerS = 1.5e12, kLaunchSeconds = 3e-6, kTransferLatencySeconds = 3e-7;
 
@@ -25,14 +25,21 @@ void launch(Queue& queue, const Launches& launches) {
   static_cast<AscendQueue&>(queue).launch(launches);
 }
 
+// The share of its best rate at which a core loads lines this many bytes apart, as in CATLASS's model.
+double load_efficiency(int64_t pitch) {
+  return (pitch % 512 == 0 ? 80 : pitch % 256 == 0 ? 67 : pitch % 128 == 0 ? 42 : pitch % 32 == 0 ? 33 : 25) / 80.0;
+}
+
 // Each wave of blocks takes as long as its loads or its multiplies, which overlap.
-double matmul_cost(const MatmulProblem& p, Tile block, Cores cores) {
-  const MatmulPlan plan(p, block, cores);
+double matmul_cost(const MatmulProblem& p, CubeKernel kernel, Cores cores) {
+  const MatmulPlan plan(p, kernel, cores);
+  const Tile block = kernel.block;
   const double rows = round_up(std::min<int64_t>(p.m, block.m), kFractal);
   const double cols = round_up(std::min<int64_t>(p.n, block.n), kFractal);
   const double depth = std::min(p.k, plan.split_depth), line_bytes = depth * size_of(p.dtype);
-  const double multiply = rows * cols * depth / (multiply_adds_per_clock(p.dtype) * kClockHz);
-  const double load = std::max((rows + cols) * line_bytes / kCubeLoadBytesPerS,
+  const double multiply = rows * cols * depth / ((1 + kernel.hf32) * multiply_adds_per_clock(p.dtype) * kClockHz);
+  const double lines = rows / load_efficiency(p.a.pitch()) + cols / load_efficiency(p.b.pitch());
+  const double load = std::max(lines * line_bytes / kCubeLoadBytesPerS,
                                std::ceil(line_bytes / kPanelDepthBytes) * kTransferLatencySeconds);
   const double waves = ceil_div(plan.blocks, cores.cube);
   const double product =
@@ -42,18 +49,40 @@ double matmul_cost(const MatmulProblem& p, Tile block, Cores cores) {
   return 2 * kLaunchSeconds + product + 2 * sums_bytes / kMemoryBytesPerS;
 }
 
-MatmulKernel matmul_kernel(int rows, int cols, Cores cores) {
-  const Tile block{rows, cols, kPanelDepthBytes / 2};
+MatmulKernel matmul_kernel(const std::string& kind, CubeKernel cube, Cores cores) {
+  cube.block.k = kPanelDepthBytes / 2;
   MatmulKernel kernel;
-  kernel.name = "cube_" + std::to_string(rows) + "x" + std::to_string(cols);
-  kernel.dtypes = kDeviceFloats;
-  kernel.tile = block;
-  kernel.cost = [=](const MatmulProblem& p) { return matmul_cost(p, block, cores); };
-  kernel.workspace = [=](const MatmulProblem& p) {
-    return MatmulPlan(p, block, cores).workspace_bytes;
-  };
+  kernel.name = "cube_" + kind + std::to_string(cube.block.m) + "x" + std::to_string(cube.block.n);
+  kernel.dtypes = cube.hf32 ? DTypeSet{DType::f32} : kDeviceFloats;
+  kernel.tile = cube.block;
+  kernel.tf32 = cube.hf32;
+  kernel.summation = 1 + cube.hf32;
+  kernel.cost = [=](const MatmulProblem& p) { return matmul_cost(p, cube, cores); };
+  kernel.workspace = [=](const MatmulProblem& p) { return MatmulPlan(p, cube, cores).workspace_bytes; };
   kernel.launch = [=](Queue& queue, const MatmulProblem& p, Address workspace) {
-    launch(queue, [&](Target target) { enqueue_matmul(target, p, block, workspace); });
+    launch(queue, [&](Target target) { enqueue_matmul(target, p, cube, workspace); });
+  };
+  return kernel;
+}
+
+// Core pads the lines of any other operand for it, where the quicker loads repay that.
+MatmulKernel padded_kernel(Tile block, Cores cores) {
+  MatmulKernel kernel = matmul_kernel("padded_", {block}, cores);
+  kernel.operand_alignment = 512;
+  return kernel;
+}
+
+MatmulKernel int8_kernel(Tile block, Cores cores) {
+  MatmulKernel kernel = matmul_kernel("int8_", {block}, cores);
+  kernel.dtypes = kernel.a_dtypes = {DType::i8};
+  kernel.a_layouts = Layouts::row_major, kernel.b_layouts = Layouts::column_major;
+  kernel.summation = 2;
+  kernel.refusal = [](const MatmulProblem& p) -> const char* {
+    for (const Scales* x : {&p.a_scales, &p.b_scales}) {
+      const bool simple = !x->vary_along_k() && (x->lines == 1 || x->lines == Scales::kWhole);
+      if (!simple) return "it takes one scale for a line, or for all";
+    }
+    return !p.is_exact() && p.k >= 1 << 17 ? "its int32 sums could overflow" : nullptr;
   };
   return kernel;
 }
@@ -126,8 +155,13 @@ PeakKernel vector_peak_kernel(Cores cores) {
 
 KernelTable make_kernel_table(Cores cores) {
   KernelTable table;
-  table.matmul = {matmul_kernel(kBlockRows, kBlockCols, cores), matmul_kernel(128, 128, cores),
-                  matmul_kernel(64, 64, cores)};
+  table.copy_bytes_per_s = kMemoryBytesPerS;
+  const Tile largest = {kBlockRows, kBlockCols}, smallest = {64, 64};
+  // Huawei does not say what the store's relu makes of NaN. If it fails the self-test, one is left.
+  table.matmul = {matmul_kernel("", {largest}, cores), matmul_kernel("", {{128, 128}}, cores),
+                  matmul_kernel("", {smallest, /*fuses=*/false}, cores), padded_kernel(largest, cores),
+                  matmul_kernel("hf32_", {largest, true, /*hf32=*/true}, cores),
+                  int8_kernel(largest, cores), int8_kernel(smallest, cores)};
   table.add_relu_mul = {streaming_kernel("basic", Streaming::basic, cores),
                         streaming_kernel("double_buffer", Streaming::double_buffer, cores),
                         streaming_kernel("large_tile", Streaming::large_tile, cores)};
@@ -136,6 +170,7 @@ KernelTable make_kernel_table(Cores cores) {
     table.probes.push_back(probe_kernel(dtype));
     table.peaks.push_back(cube_peak_kernel(dtype, cores));
   }
+  table.peaks.push_back(cube_peak_kernel(DType::i8, cores));
   table.peaks.push_back(vector_peak_kernel(cores));
   return table;
 }

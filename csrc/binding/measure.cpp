@@ -26,7 +26,7 @@ void enqueue_and_wait(Runtime& runtime, const std::function<void(Queue&)>& work)
 
 void issue(const MatrixProbe& probe, const Array& a, const Array& b, const Array& d) {
   const auto [m, n, k] = probe.shape;
-  const int size = size_of(probe.dtype), sum_size = size_of(accumulator_of(probe.dtype));
+  const int size = size_of(probe.dtype), sum_size = std::max(size, 4);
   if (a.view.bytes() != m * k * size || b.view.bytes() != k * n * size ||
       d.view.bytes() != m * n * sum_size) {
     throw py::value_error("the arrays do not fit " + probe.instruction);

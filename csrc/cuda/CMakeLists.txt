@@ -8,6 +8,10 @@ endif()
 set(CMAKE_CUDA_STANDARD 17)
 set(CMAKE_CUDA_STANDARD_REQUIRED ON)
 set(CMAKE_CUDA_VISIBILITY_PRESET hidden)
+# As plain flags, so that CMake's own test of the compiler has them too.
+if(cuda_flags)
+  set(CMAKE_CUDA_FLAGS "$ENV{CUDAFLAGS} $CACHE{GPUKERN_CUDA_FLAGS}" CACHE STRING "" FORCE)
+endif()
 enable_language(CUDA)
 
 # The runtime is linked statically and finds the driver by itself, so a wheel needs only the driver.
@@ -54,5 +58,4 @@ target_link_libraries(_cuda PRIVATE gpukern_cuda_general gpukern_cuda_launch)
 if("90a" IN_LIST cuda_sass)
   add_subdirectory(hopper)
   target_link_libraries(_cuda PRIVATE gpukern_cuda_hopper)
-  set_property(SOURCE device.cpp APPEND PROPERTY COMPILE_DEFINITIONS GPUKERN_CUDA_HOPPER)
 endif()

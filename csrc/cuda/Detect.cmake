@@ -11,6 +11,7 @@ else()
   set(nvcc ${GPUKERN_NVCC})
 endif()
 
+gpukern_vendor_flags(cuda_flags CUDA)
 set(found OFF)
 if(NOT nvcc)
   set(reason "nvcc was not found; install CUDA 12 or 13, and put nvcc on PATH or set CUDACXX")

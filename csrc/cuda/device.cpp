@@ -60,7 +60,7 @@ class CudaDevice final : public Device {
     info_.cache_bytes = gpu_.l2_bytes;
     info_.units = gpu_.multiprocessors;
     info_.clock_hz = gpu_.clock_hz;
-    info_.memory_bytes_per_s = gpu_.memory_bytes_per_s;
+    info_.memory_bytes_per_s = gpu_.memory_rate_known ? gpu_.memory_bytes_per_s : 0;
     info_.proven = gpu_.code == 90;
     info_.foreign_streams = true;
     info_.dlpack_type = kDLPackCuda;
@@ -72,10 +72,7 @@ class CudaDevice final : public Device {
                                  std::to_string(gpu_.capability);
       return;
     }
-#ifdef GPUKERN_CUDA_HOPPER
-    if (gpu_.code == 90) add_hopper_kernels(gpu_, kernels_);
-#endif
-    add_general_kernels(gpu_, kernels_);
+    kernels_ = kernels_of(gpu_);
   }
 
   const DeviceInfo& info() const override { return info_; }
@@ -164,7 +161,7 @@ class CudaDevice final : public Device {
   KernelTable kernels_;
   CUdevice handle_ = 0;
   std::atomic<CUcontext> context_{nullptr};
-  Workspaces workspaces_{gpu_.ordinal};
+  Workspaces workspaces_{gpu_};
 };
 
 std::string why_unavailable(cudaError_t status) {

@@ -7,6 +7,13 @@
 
 namespace gpukern::cuda {
 
+// Multiply-adds that a multiprocessor starts in a clock.
+struct Lanes {
+  int f16, f32, f64, tensor_f16, tensor_f64;
+  bool documented;         // or else guessed, and good for ranking only
+  bool tensor_documented;  // GeForce cards have half the rate of others of their capability.
+};
+
 // One card's figures. It outlives its kernel table, so its entries may keep a reference.
 struct Gpu {
   int ordinal;
@@ -19,9 +26,16 @@ struct Gpu {
   int64_t l2_bytes;
   double clock_hz;
   double memory_bytes_per_s;
+  bool memory_rate_known;
+  bool has_memory_pools;
+  int largest_cluster;  // or 0 until the driver can be asked, which needs a context
+  Lanes lanes;
 };
 
 Gpu describe(int ordinal);
+
+// Adds what the driver does not report, from the capability and the card's name.
+Gpu completed(Gpu reported, const std::string& name);
 
 // Throws OutOfMemory, DeviceLost or DeviceError unless `status` is success. `action` completes the
 // phrase "CUDA failed to ...".

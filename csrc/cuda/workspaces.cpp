@@ -29,7 +29,16 @@ std::weak_ptr<void> lifetime_of(cudaGraph_t graph) {
   return lifetime;
 }
 
+void* allocate_now(size_t bytes) {
+  void* pointer;
+  check(cudaMalloc(&pointer, bytes), "allocate a workspace");
+  return pointer;
+}
+
 }  // namespace
+
+Workspaces::Workspaces(const Gpu& gpu)
+    : gpu_(gpu), without_pool_(allocate_now, [](void* pointer) { ignore(cudaFree(pointer)); }) {}
 
 // The pool is our own, so the host program's keeps its settings.
 cudaMemPool_t Workspaces::pool() {
@@ -37,7 +46,7 @@ cudaMemPool_t Workspaces::pool() {
     cudaMemPoolProps properties{};
     properties.allocType = cudaMemAllocationTypePinned;
     properties.location.type = cudaMemLocationTypeDevice;
-    properties.location.id = ordinal_;
+    properties.location.id = gpu_.ordinal;
     cudaMemPool_t pool;
     check(cudaMemPoolCreate(&pool, &properties), "create a workspace pool");
     uint64_t threshold = kIdleBytes;
@@ -63,11 +72,7 @@ void* Workspaces::keep(size_t bytes, cudaStream_t stream, unsigned long long cap
   auto found = std::find_if(kept_.begin(), kept_.end(), [size](const auto& entry) {
     return entry.second.bytes == size && entry.second.spare();
   });
-  if (found == kept_.end()) {
-    void* pointer;
-    check(cudaMalloc(&pointer, size), "allocate a workspace");
-    found = kept_.emplace(pointer, Kept{size}).first;
-  }
+  if (found == kept_.end()) found = kept_.emplace(allocate_now(size), Kept{size}).first;
   Kept& x = found->second;
   if (!x.returned) x.returned = EventApi::create_event(/*timed=*/false);
   x = {size, x.returned, capture, stream, lifetime_of(graph), /*lent=*/true};
@@ -80,9 +85,10 @@ void* Workspaces::allocate(size_t bytes, cudaStream_t stream) {
   unsigned long long capture;
   cudaGraph_t graph;
   check(cudaStreamGetCaptureInfo(stream, &status, &capture, &graph), "query the stream");
-  if (status == cudaStreamCaptureStatusActive && bytes <= kMostKeptBytes) {
+  if (status == cudaStreamCaptureStatusActive && (bytes <= kMostKeptBytes || !gpu_.has_memory_pools)) {
     return keep(bytes, stream, capture, graph);
   }
+  if (!gpu_.has_memory_pools) return without_pool_.acquire(stream, bytes, stream == cudaStreamPerThread);
   void* pointer;
   check(cudaMallocFromPoolAsync(&pointer, bytes, pool(), stream), "allocate a workspace");
   return pointer;
@@ -94,13 +100,14 @@ void Workspaces::free(void* pointer, cudaStream_t stream) {
   if (const auto found = kept_.find(pointer); found != kept_.end()) {
     found->second.lent = false;
     check(cudaEventRecord(found->second.returned, stream), "record an event");
-  } else {
+  } else if (gpu_.has_memory_pools || !without_pool_.release(pointer)) {
     check(cudaFreeAsync(pointer, stream), "free a workspace");
   }
 }
 
 void Workspaces::trim() {
   const RelaxedCapture relaxed;
+  without_pool_.trim();
   if (cudaMemPool_t pool = pool_) ignore(cudaMemPoolTrimTo(pool, 0));
   std::vector<decltype(kept_)::node_type> spares;
   {

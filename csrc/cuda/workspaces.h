@@ -7,6 +7,7 @@
 #include <mutex>
 #include <unordered_map>
 
+#include "core/contract/stream_workspaces.h"
 #include "cuda/gpu.h"
 
 namespace gpukern::cuda {
@@ -17,7 +18,7 @@ inline constexpr size_t kMostKeptBytes = 32 << 20;
 
 class Workspaces {
  public:
-  explicit Workspaces(int ordinal) : ordinal_(ordinal) {}
+  explicit Workspaces(const Gpu& gpu);
 
   void* allocate(size_t bytes, cudaStream_t stream);
   void free(void* pointer, cudaStream_t stream);
@@ -40,7 +41,8 @@ class Workspaces {
   cudaMemPool_t pool();
   void* keep(size_t bytes, cudaStream_t stream, unsigned long long capture, cudaGraph_t graph);
 
-  const int ordinal_;
+  const Gpu& gpu_;
+  StreamWorkspaces without_pool_;  // for virtual cards and others whose driver has none
   std::once_flag created_;
   std::atomic<cudaMemPool_t> pool_{nullptr};
   std::mutex mutex_;

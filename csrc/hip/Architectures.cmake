@@ -5,7 +5,7 @@ gpukern_setting(GPUKERN_HIP_ARCHS auto "auto, all, or a list such as gfx928,gfx9
 set(usual_archs gfx90a gfx942 gfx950 gfx1100 gfx1201)
 if(EXISTS ${hip_root}/env.sh OR EXISTS ${hip_root}/.hyhal)
   # DTK's compiler may also accept AMD's targets, for which its runtime is no use.
-  set(usual_archs gfx906 gfx926 gfx928 gfx92a gfx936 gfx938)
+  set(usual_archs gfx906 gfx926 gfx928 gfx92a gfx936 gfx938 gfx946)
 endif()
 
 # Sets `cards` to the installed architectures, by the first tool that finds any.
@@ -24,13 +24,7 @@ endfunction()
 
 # Sets `refusal` to the compiler's complaint about `arch` and any further flags, or to nothing.
 function(gpukern_ask_hip_compiler arch)
-  execute_process(
-    COMMAND ${hip_clang} -x hip --offload-arch=${arch} ${hip_flags} ${ARGN} /dev/null
-    RESULT_VARIABLE failed OUTPUT_QUIET ERROR_VARIABLE output)
-  string(REGEX MATCH "error: [^\n]*" refusal "${output}")
-  if(failed AND NOT refusal)
-    set(refusal "it does not run")
-  endif()
+  gpukern_probe(${hip_clang} -x hip --offload-arch=${arch} ${hip_flags} ${ARGN} /dev/null)
   set(refusal "${refusal}" PARENT_SCOPE)
 endfunction()
 

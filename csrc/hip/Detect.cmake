@@ -47,6 +47,8 @@ if(NOT hip_clang)
 endif()
 
 separate_arguments(hip_flags UNIX_COMMAND "${CMAKE_HIP_FLAGS} $ENV{HIPFLAGS}")
+gpukern_vendor_flags(more_flags HIP)
+list(APPEND hip_flags ${more_flags})
 if(NOT hip_root STREQUAL "/usr")  # A distribution's compiler knows its own layout.
   list(PREPEND hip_flags --rocm-path=${hip_root} -isystem ${hip_root}/include)
 endif()
@@ -65,18 +67,14 @@ if(NOT hip_archs)
   return()
 endif()
 
-# clang takes the C++ library of the system's newest GCC, which may have no headers installed or be
-# too old for C++17. That of the compiler which builds the rest has neither fault.
 list(GET hip_archs 0 arch)
 set(read_headers -std=c++17 --cuda-host-only -fsyntax-only -include optional
   -include hip/hip_runtime.h)
 gpukern_ask_hip_compiler(${arch} ${read_headers})
 if(refusal)
   string(CONCAT reason "${hip_clang} cannot read the HIP and C++17 headers (${refusal}); "
-    "install the newest libstdc++'s headers, or set HIPFLAGS")
-  execute_process(COMMAND ${CMAKE_CXX_COMPILER} -print-libgcc-file-name
-    OUTPUT_VARIABLE libgcc OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
-  cmake_path(GET libgcc PARENT_PATH gcc_folder)
+    "install the newest libstdc++'s headers, or set GPUKERN_HIP_FLAGS")
+  gpukern_gcc_folder(gcc_folder)
   list(APPEND hip_flags --gcc-install-dir=${gcc_folder})
   gpukern_ask_hip_compiler(${arch} ${read_headers})
 endif()

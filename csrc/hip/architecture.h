@@ -3,13 +3,25 @@
 
 #include <string_view>
 
+#include "core/contract/dtype.h"
+
 namespace gpukern::hip {
 
 struct MatrixUnit {
-  const char* prefix;  // of its kernels' names
-  const char* f16_instruction;
-  const char* bf16_instruction;
+  struct Instruction {
+    int depth = 0;  // 0 if there is none
+    int lanes = 0;  // multiply-adds a clock
+  };
+
+  const char* family;
   int wave;
+  Instruction half, f32, f64, i8, e4m3;
+  int most_threads = 256;  // of a block
+
+  Instruction of(DType dtype) const {
+    if (is_narrow(dtype)) return dtype == DType::i8 ? i8 : e4m3;
+    return dtype == DType::f64 ? f64 : dtype == DType::f32 ? f32 : half;
+  }
 };
 
 // Rates are for one of HIP's multiprocessors, which on RDNA is a pair of compute units. They rank
@@ -17,7 +29,7 @@ struct MatrixUnit {
 struct Architecture {
   std::string_view prefix;                            // of the names that it covers
   const MatrixUnit* unit;                             // or null
-  int matrix_lanes, f16_lanes, f32_lanes, f64_lanes;  // multiply-adds a clock
+  int f16_lanes, f32_lanes, f64_lanes;  // multiply-adds a clock
   int memory_bytes_per_clock;
   int outer_cache_mib;  // the largest Infinity Cache, which the runtime leaves out of its figures
   bool documented;

@@ -3,7 +3,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <cstdio>
 
 #include "core/contract/pages.h"
 #include "hip/queue.h"
@@ -41,10 +40,10 @@ std::string runtime_version() {
   return "HIP " + std::to_string(major) + "." + std::to_string(minor) + "." + std::to_string(patch);
 }
 
-std::string bus_id_of(const hipDeviceProp_t& properties) {
-  char text[32];
-  std::snprintf(text, sizeof text, "%04x:%02x:%02x.0", properties.pciDomainID, properties.pciBusID,
-                properties.pciDeviceID);
+// The partitions of an MI300 differ only in the function, which the properties leave out.
+std::string bus_id_of(int ordinal) {
+  char text[32] = "";
+  ignore(hipDeviceGetPCIBusId(text, sizeof text, ordinal));
   return text;
 }
 
@@ -63,7 +62,7 @@ class HipDevice final : public Device {
     info_.arch = arch_of(properties);
     info_.name = properties.name[0] ? properties.name : info_.arch;
     info_.driver = runtime_version();
-    info_.bus_id = bus_id_of(properties);
+    info_.bus_id = bus_id_of(ordinal);
     info_.unusable = why_unusable(info_.arch);
     info_.memory_bytes = static_cast<int64_t>(properties.totalGlobalMem);
     info_.cache_bytes = std::max(properties.l2CacheSize, gpu_.architecture.outer_cache_mib << 20);
@@ -172,7 +171,10 @@ class HipDevice final : public Device {
   }
 
   const Gpu gpu_;
-  Workspaces workspaces_;
+  // Some releases lack HIP's own pools, and ROCm 7's are reported to zero memory that is in use
+  // (ROCm/rocm-systems#10943).
+  StreamWorkspaces workspaces_{[this](size_t bytes) { return allocate(MemoryKind::device, bytes).address.as(); },
+                               [this](void* memory) { free(MemoryKind::device, {Address::flat(memory)}); }};
   DeviceInfo info_;
   KernelTable kernels_;
 };

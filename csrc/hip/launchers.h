@@ -7,6 +7,7 @@
 #include "core/contract/kernel_table.h"
 #include "hip/kernels/shapes.h"
 #include "simt/operation_plans.h"
+#include "simt/residue_plan.h"
 
 namespace gpukern::hip {
 
@@ -27,16 +28,19 @@ void launch_fma_matmul(Stream& stream, simt::FmaTile tile, const MatmulProblem& 
                        simt::Split split, Address workspace);
 void launch_matvec(Stream& stream, const simt::MatvecPlan& plan, const MatmulProblem& problem,
                    simt::Split split, Address workspace);
+void launch_widening_matmul(Stream& stream, simt::FmaTile tile, const MatmulProblem& problem,
+                            simt::Split split, Address workspace);
+void launch_residue_pass(Stream& stream, const simt::ResiduePass& pass);
 void launch_direct_matmul(Stream& stream, const MatmulProblem& problem);
 void launch_fma_peak(Stream& stream, DType dtype, int blocks, int64_t iterations, Address outputs);
 
 template <class Problem>
 void launch_operation(Stream& stream, simt::Grid grid, const Problem& problem, Address workspace);
 
-// The kernels whose source depends on the card. They take float16 and bfloat16.
+// The kernels whose source depends on the card.
 struct MatrixLaunchers {
-  // `tile` is an index into kMatrixTiles.
-  void (*matmul)(Stream&, int tile, const MatmulProblem&, simt::Split, Address workspace);
+  // `shape` is an index into kMatrixShapes.
+  void (*matmul)(Stream&, int shape, const MatmulProblem&, simt::Split, Address workspace);
   void (*probe)(Stream&, DType, Address a, Address b, Address d);
   void (*peak)(Stream&, DType, int blocks, int64_t iterations, Address outputs);
 };

@@ -2,10 +2,10 @@
 #pragma once
 
 #include "core/contract/event_queue.h"
+#include "core/contract/stream_workspaces.h"
 #include "hip/gpu.h"
 #include "hip/launchers.h"
 #include "hip/status.h"
-#include "hip/workspaces.h"
 
 namespace gpukern::hip {
 
@@ -39,7 +39,7 @@ struct Events {
 
 class HipQueue final : public EventQueue<Events> {
  public:
-  HipQueue(const Gpu& gpu, Workspaces& workspaces, hipStream_t stream, bool owned)
+  HipQueue(const Gpu& gpu, StreamWorkspaces& workspaces, hipStream_t stream, bool owned)
       : EventQueue(stream), gpu_(gpu), workspaces_(workspaces), owned_(owned) {}
   ~HipQueue() override;
 
@@ -71,7 +71,7 @@ class HipQueue final : public EventQueue<Events> {
   void transfer(void* target, const void* source, size_t bytes, hipMemcpyKind direction);
 
   const Gpu& gpu_;
-  Workspaces& workspaces_;
+  StreamWorkspaces& workspaces_;
   const bool owned_;
   bool rehearsing_ = false;
 };

@@ -1,4 +1,5 @@
 # The command line tools are enough: shaders are compiled at run time, by macOS itself.
+gpukern_vendor_flags(metal_flags METAL)
 set(found OFF)
 if(NOT APPLE)
   set(reason "Metal needs macOS")

@@ -151,4 +151,15 @@ inline MatmulKernel residue_kernel(const Machine& machine, MatmulKernel int8, Ma
   return kernel;
 }
 
+// From two kernels of the table, if it has them.
+inline void add_residue_kernel(const Machine& machine, const std::string& int8, const std::string& native,
+                               std::function<void(Queue&, const ResiduePass&)> launch_pass, KernelTable& table) {
+  const auto find = [&](const std::string& name) {
+    return std::find_if(table.matmul.begin(), table.matmul.end(),
+                        [&](const MatmulKernel& kernel) { return kernel.name == name; });
+  };
+  if (find(int8) == table.matmul.end()) return;
+  table.matmul.push_back(residue_kernel(machine, *find(int8), *find(native), std::move(launch_pass)));
+}
+
 }  // namespace gpukern::simt

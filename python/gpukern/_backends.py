@@ -6,7 +6,6 @@ import operator
 import os
 import threading
 from dataclasses import dataclass
-from typing import NamedTuple
 
 from gpukern import _core
 from gpukern._arguments import is_whole
@@ -59,19 +58,8 @@ _by_runtime: dict[_core.Runtime, Target] = {}
 target_of = _by_runtime.__getitem__
 
 
-class _Vendor(NamedTuple):
-    tested_on: str
-    needs: str  # to be built
-
-
-# In order of preference.
-_VENDORS = {
-    "cuda": _Vendor("hardware", "nvcc 12 or 13 is on PATH"),
-    "hip": _Vendor("emulator", "AMD's ROCm or Hygon's DTK is installed"),
-    "metal": _Vendor("emulator", "macOS has the command line tools"),
-    "ascend": _Vendor("emulator", "CANN's set_env.sh has been sourced"),
-    "cpu": _Vendor("hardware", "there is a C++ compiler"),
-}
+# In order of preference, with the most that each has run on.
+_VENDORS = {"cuda": "hardware", "hip": "emulator", "metal": "emulator", "ascend": "emulator", "cpu": "hardware"}
 NAMES = tuple(_VENDORS)
 
 _known = set(NAMES)
@@ -94,12 +82,18 @@ def register(name: str) -> None:
     _known.add(name)
 
 
+def build_findings() -> dict[str, str]:
+    """By vendor: the toolkit that was used, or why none was and the remedy."""
+    with open(os.path.join(os.path.dirname(_core.__file__), "_build.txt"), encoding="utf-8", errors="replace") as lines:
+        return dict(line.strip().partition(": ")[::2] for line in lines)
+
+
 def _open(name: str) -> list[Target] | str:
     entry_point = None
     if name != "cpu":
         if importlib.util.find_spec(f"gpukern._{name}") is None:
-            needs = _VENDORS[name].needs if name in _VENDORS else "GPUKERN_EMULATE names it"
-            return f"it was not built; reinstall gpukern from source where {needs}"
+            found = build_findings().get(name, "GPUKERN_EMULATE did not name it")
+            return f"it was not built, and needs a reinstall from source: {found}"
         if name == "metal" and _forked:  # Objective-C's runtime may abort the process there.
             return "Metal cannot start in a forked process; use the 'spawn' start method"
         try:
@@ -150,9 +144,9 @@ def backends() -> list[Backend]:
     """All five backends, in order of preference, whether or not they can be used here."""
     states = {name: _state(name) for name in NAMES}
     return [
-        Backend(name, False, state, _VENDORS[name].tested_on)
+        Backend(name, False, state, _VENDORS[name])
         if isinstance(state, str)
-        else Backend(name, True, None, _VENDORS[name].tested_on)
+        else Backend(name, True, None, _VENDORS[name])
         for name, state in states.items()
     ]
 

@@ -9,12 +9,13 @@ from numpy.typing import NDArray
 
 from gpukern import _core, _cuda_interface, _runner, _selection
 from gpukern._backends import Target
-from gpukern._dtypes import DTYPES, INT4
+from gpukern._dtypes import BFLOAT16, DTYPES, INT4
 from gpukern._resident import Resident
 
-# DLPack's device types: ordinary and page-locked host memory; CUDA, its managed memory, and ROCm.
+# DLPack's device types: ordinary and page-locked host memory; CUDA, its managed memory, ROCm,
+# and the type for extensions, which torch_npu uses.
 _HOST_TYPES = (1, 3, 11)
-_BACKENDS = {2: "cuda", 13: "cuda", 10: "hip"}
+_BACKENDS = {2: "cuda", 13: "cuda", 10: "hip", 12: "ascend"}
 _HOST = (1, 0)
 
 
@@ -103,6 +104,34 @@ def _through_capsule(
     return target, _core.import_dlpack(operation, target.runtime if target else None, produce)
 
 
+def _import_npu_tensor(operation: str, name: str, tensor: Any, stream: int | None) -> Resident:
+    """torch_npu patches `to_dlpack`, but not the protocol, and orders no streams."""
+    torch, plain_formats = sys.modules["torch"], (0, 1, 2, 30)  # NCHW, NHWC, ND and NCDHW
+    if sys.modules["torch_npu"].get_npu_format(tensor) not in plain_formats:
+        raise TypeError(
+            f"{operation}: {name} is in one of Ascend's private formats; "
+            f"pass torch_npu.npu_format_cast({name}, 2)"
+        )
+    target = _selection.find(operation, "ascend", tensor.device.index, None)
+    # Reading the handle also sends on the work that torch_npu still holds in a queue on the host.
+    producer = torch.npu.current_stream(tensor.device).npu_stream
+    _core.follow_stream(operation, target.runtime, producer, stream)
+    array = _core.import_dlpack(operation, target.runtime, lambda _: torch.utils.dlpack.to_dlpack(tensor))
+    assert isinstance(array, _core.Array)
+    return Resident(array, target)
+
+
+def _read_on_host(operation: str, name: str, array: Any) -> NDArray[Any]:
+    """A Mac's memory is the host's, so MLX shows it as a buffer. PyTorch gives only a copy."""
+    if hasattr(array, "cpu"):
+        if name == "out":
+            raise TypeError(f"{operation}: out is on mps, which gpukern only reads; pass a CPU tensor")
+        return np.asarray(import_array(operation, name, array.cpu(), None))
+    if array.dtype == (mlx := sys.modules["mlx.core"]).bfloat16:  # Buffers lack it.
+        return np.asarray(array.view(mlx.uint16)).view(DTYPES[BFLOAT16])
+    return np.asarray(array)
+
+
 def import_array(
     operation: str, name: str, array: Any, stream: int | None
 ) -> NDArray[Any] | Resident:
@@ -110,6 +139,11 @@ def import_array(
     if not hasattr(array, "__dlpack_device__"):
         return _cuda_interface.import_array(operation, name, array, stream)
     _refuse_lazy_tensor(operation, name, array)
+    place = getattr(getattr(array, "device", None), "type", None)
+    if place == "npu":
+        return _import_npu_tensor(operation, name, array, stream)
+    if place == "mps" or type(array).__module__.startswith("mlx."):
+        return _read_on_host(operation, name, array)
     found = None
     # Not an inherited one: a subclass may mean something other than its memory holds.
     functions = vars(type(array)).get("__dlpack_c_exchange_api__")

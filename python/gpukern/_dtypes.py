@@ -82,5 +82,10 @@ def accumulator_of(code: int) -> DType:
     return DTYPES[accumulator_code(code)]
 
 
+def usual_result(code: int) -> int:
+    """Of a product of two operands of this type, as `bench` and `burn` ask for it."""
+    return INT32 if code == INT8 else BFLOAT16 if code in NARROW else code
+
+
 def is_real(dtype: DType) -> bool:
     return dtype.kind not in "cmM" and np.can_cast(dtype, np.float64, "same_kind")

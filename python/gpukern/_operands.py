@@ -147,6 +147,7 @@ def stream_handle(operation: str, stream: Any) -> int:
         protocol = getattr(stream, "__cuda_stream__", None)
         if protocol is not None:
             stream = (protocol() if callable(protocol) else protocol)[1]
+        stream = getattr(stream, "npu_stream", stream)
         if not is_whole(stream):
             raise TypeError(
                 f"{operation}: stream is {stream!r}; pass an object with __cuda_stream__, or an "

@@ -25,7 +25,7 @@ def library():
 
 
 def configure(*, chip=None, **numbers):
-    """Sets `devices`, `cube_cores`, `capacity` (bytes) or `older_cann`, or the chip's name."""
+    """Sets `devices`, `cube_cores`, `capacity` (bytes), `capturing`, `older_cann` or the chip."""
     if chip:
         library().emulator_set_chip(chip.encode())
     for name, value in numbers.items():

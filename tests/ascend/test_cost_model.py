@@ -16,6 +16,7 @@ from gpukern import _core
 from support.tools import require_emulator
 
 F16, BF16, F32 = range(3)
+I32, I8 = 5, 7
 BASIC, DOUBLE_BUFFER, LARGE_TILE = range(3)
 VECTOR, MTE1, MTE2, MTE3, CUBE, FIX = 1, 2, 3, 4, 5, 7
 PIPES = {"TLOAD": MTE2, "TEXTRACT": MTE1, "TMATMUL": CUBE, "TMATMUL_ACC": CUBE, "TSTORE": MTE3}
@@ -82,6 +83,19 @@ def test_matmul_passes_the_assertions(dtype, orders):
         trace_matmul(dtype, *shape, out=dtype, orders=orders)
         blocks = trace_matmul(dtype, *shape, out=dtype, orders=orders, cores=2, epilogue=1)
         assert blocks[-1].kernel == "gpukern_epilogue"
+
+
+@pytest.mark.parametrize("dtype", [F16, BF16, F32])
+def test_the_cube_applies_bias_and_relu_itself(dtype):
+    (block,) = trace_matmul(dtype, 129, 264, 300, out=dtype, epilogue=2)
+    assert len(block.calls("copy_cbuf_to_bt")) == len(block.calls("copy_matrix_cc_to_gm")) == 4
+
+
+def test_int8_passes_the_assertions():
+    for shape in ((1, 1, 1), (129, 257, 600), (17, 40, 2100)):
+        assert len(trace_matmul(I8, *shape, out=I32, orders=(0, 1))) == 1
+    assert trace("copy", I8, I8, 70, 131, 1, 70)[0].kernel == "gpukern_transpose"
+    assert trace("copy", I8, I8, 70, 131, 133, 1)[0].kernel == "gpukern_copy"
 
 
 @pytest.mark.parametrize("dtype", [F16, BF16, F32])

@@ -9,6 +9,8 @@ import numpy as np
 import pytest
 
 import gpukern
+from gpukern import _core
+from gpukern._backends import targets
 from support.arrays import BF16, F16, F32, Placed, assert_same, integers, matmul_reference
 from support.tools import require_emulator
 
@@ -61,6 +63,30 @@ def test_copies_take_any_strides(device, source, target, shape):
             expected = np.ndarray(shape, source, values, offset, strides)
             result = gpukern.matmul(left, resident._view(shape, strides, offset))
             assert_same(result.value.numpy(), matmul_reference(left, expected, target), strides)
+
+
+@pytest.mark.parametrize("dtype", [F16, F32], ids=str)
+@pytest.mark.parametrize("k", [33, 65, 129, 700])
+def test_bias_and_relu_on_the_cube(device, dtype, k):
+    a, b, bias = integers((131, k), dtype, 1), integers((k, 520), dtype, 2), integers(520, F32, 3)
+    a[5, 0] = np.nan
+    for epilogue in ({"bias": bias}, {"activation": "relu"}, {"bias": bias, "activation": "relu"}):
+        result = gpukern.matmul(a, b, device=device, kernel="cube_128x128", **epilogue)
+        assert_same(result.value, matmul_reference(a, b, dtype, **epilogue))
+
+
+def test_only_tf32_shortens_float32(device):
+    a, b = np.full((40, 1), 1 + 2.0**-20, F32), np.ones((1, 40), F32)
+    assert (gpukern.matmul(a, b, device=device).value == a[0, 0]).all()
+    short = gpukern.matmul(a, b, device=device, precision="tf32", kernel="cube_hf32_128x256")
+    assert (short.value == 1).all()
+
+
+@pytest.mark.parametrize(("side", "padded"), [(4096, False), (4099, True), (99, False)])
+def test_large_unaligned_operands_are_padded(device, side, padded):
+    runtime = targets("test", "ascend")[device.index].runtime
+    seconds = _core.rank_matmul(runtime, side, side, side, 1, 0)
+    assert ("padded" in min(seconds, key=seconds.get)) == padded
 
 
 def test_float64_is_refused(device):

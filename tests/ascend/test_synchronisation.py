@@ -14,7 +14,7 @@ from ascend.emulator import DEVICE
 from gpukern import _core
 from gpukern._backends import targets
 from gpukern.diagnostics._matrix_unit import known_product
-from support.arrays import F16, F32, integers
+from support.arrays import F16, F32, I8, integers
 from support.tools import ROOT
 
 
@@ -68,6 +68,13 @@ def steps():
 WORK = {
     "matmul": product(1, 130, 520, "cube_64x64"),
     "epilogue": product(150, 2, 2, "cube_64x64", bias=np.ones(2), activation="relu"),
+    "fused": product(1, 130 * 8, 65, "cube_128x128", bias=np.ones(130 * 8), activation="relu"),
+    "hf32": lambda: gpukern.matmul(
+        *[integers((2, 2), F32)] * 2, device=DEVICE, precision="tf32", kernel="cube_hf32_128x256"
+    ),
+    "transpose": lambda: gpukern.matmul(
+        *(gpukern.to_device(integers(shape, I8), device=DEVICE) for shape in [(1, 2), (2, 1300)]), out_dtype=np.int32
+    ),
     "split_k": product(2, 2, 2048, "cube_64x64", bias=1, scale=2),
     "basic": stream("basic", F16, 8 << 10),
     "double_buffer": stream("double_buffer", F16, 8 << 10),

@@ -107,8 +107,13 @@ def test_empty_operands(device):
 
 def test_mixed_types_keep_their_result_type(device):
     for a, b in [(I8, F16), (F32, I8), (E4M3, F16), (BF16, E5M2), (E4M3, E5M2), (I4, F32)]:
+        try:
+            expected = np.result_type(a, b)
+        except TypeError:  # Older releases of ml_dtypes mix fewer types.
+            assert a in (E4M3, BF16)
+            continue
         value = gpukern.matmul(np.ones((2, 3), a), np.ones((3, 2), b), device=device, verify=True).value
-        assert_same(value, np.full((2, 2), 3, np.result_type(a, b)))
+        assert_same(value, np.full((2, 2), 3, expected))
 
 
 def test_quantising_inside_a_graph(device):

@@ -1,9 +1,9 @@
-// Prints the most lanes that any access of the matrix kernel's loop sends to one bank of LDS in one
+// Prints the most lanes that any access of the 16-bit matrix kernel's loop sends to one bank of LDS in one
 // clock. LDS has 32 banks of 4 bytes, and serves a wave's lanes in fixed groups of 128 bytes.
 #include <cstdio>
 #include <set>
 
-#include "hip/kernels/slab.h"
+#include "hip/kernels/slab_loader.h"
 
 using namespace gpukern::hip;
 
@@ -41,13 +41,16 @@ void access(const Groups& groups, int words, const std::function<int(int lane)>&
   }
 }
 
-template <int kLines, class Operand>
+template <int kRunCount>
+struct Lines {
+  using Operand = Chunk;
+  static constexpr int kRuns = kRunCount;
+  static constexpr int run_of(int lane) { return group_of(lane) % kRuns; }
+};
+
+template <int kLines, int kRuns>
 void read(int wave) {
-  struct Unit {
-    using Bits = Operand;
-    using Halves = Operand;
-  };
-  using Lanes = Fragment<Unit, BFloat16>;
+  using Lanes = Fragment<Lines<kRuns>>;
   for (const Groups& groups : {neighbours(8, wave), crossed(wave)}) {
     for (int first = 0; first < kLines; first += kSide) {
       for (int i = 0; i < Lanes::kChunks; ++i) {
@@ -61,9 +64,9 @@ void read(int wave) {
 
 template <int kLines>
 void check_slab() {
-  using Loader = SlabLoader<kLines, 1>;
+  using Loader = SlabLoader<2, kLines, 1, 512>;
   const auto word_of = [](int line, int depth) {
-    return 4 * Slab<kLines>::slot_of(line, depth / kChunk) + depth % kChunk / 2;
+    return 4 * Slab<kLines>::slot_of(line, depth / Loader::kRun) + depth % Loader::kRun / 2;
   };
   for (int i = 0; i < 2; ++i) {
     access(neighbours(8, Loader::kThreadsPerSlab), 4, [&](int thread) {
@@ -77,21 +80,14 @@ void check_slab() {
       return word_of(at.line + line, at.depth);
     });
   }
-  read<kLines, Short4>(64);
-  read<kLines, Short8>(32);
-  read<kLines, Short16>(32);
-}
-
-template <int kTile = 0>
-void check_tiles() {
-  check_slab<kMatrixTiles[kTile].m>();
-  check_slab<kMatrixTiles[kTile].n>();
-  if constexpr (kTile + 1 < kMatrixTileCount) check_tiles<kTile + 1>();
+  read<kLines, 4>(64);
+  read<kLines, 2>(32);
+  read<kLines, 1>(32);
 }
 
 }  // namespace
 
 int main() {
-  check_tiles();
+  check_slab<32>(), check_slab<64>(), check_slab<128>(), check_slab<256>();
   std::printf("%zu-way\n", worst);
 }

@@ -18,11 +18,11 @@ def checks_of(*arguments):
     return run["checks"]
 
 
-def test_check_passes_and_probes_both_instructions_of_each_card():
+def test_check_passes_and_probes_the_instructions_of_each_card():
     passed = [check for check in checks_of("check") if check["status"] == "pass"]
     for device in DEVICES:
         own = json.dumps([check for check in passed if check["device"] == str(device)])
-        assert "16x16x16_f16" in own and "16x16x16_bf16" in own
+        assert all(f"_{part}" in own for part in ("f16", "bf16", "i32_16x16"))
 
 
 def test_bench_runs_its_kernels():

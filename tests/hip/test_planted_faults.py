@@ -49,16 +49,24 @@ def verdict(emulator, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "flags",
+    ("flags", "types"),
     [
-        "-D__gfx928__",
-        "-D__gfx936__ -DEMULATE_ONLY_HCU_BUILTINS",
-        "-D__gfx938__",
-        "-D__gfx938__ -DEMULATE_ONLY_HCU_BUILTINS",
+        ("-D__gfx92a__", "float16 int8"),
+        ("-D__gfx936__", "float16 float32 float64 int8"),
+        ("-D__gfx938__", "float16 float32 float64 int8"),
+        ("-D__gfx938__ -DEMULATE_ONLY_HCU_BUILTINS", "float16 int8"),
+        ("-D__gfx946__", "float16 float32 int8"),
+        ("-D__gfx90a__", "float16 float32 float64 int8"),
+        ("-D__gfx942__", "float16 float32 float64 int8"),
     ],
 )
-def test_the_intact_kernel_is_right_with_each_spelling_of_mmac(verdict, flags):
-    assert verdict("one_kernel.cpp", *flags.split()) == "right"
+def test_the_intact_kernel_is_right_on_cards_that_the_conformance_suite_lacks(verdict, flags, types):
+    assert verdict("one_kernel.cpp", "-DALL_TYPES", *flags.split()) == types
+
+
+def test_a_missing_wait_for_loads_to_lds_is_found(verdict):
+    edit = ("kernels/slab_loader.h", "kNoLoadsLeft = 0xf70", "kNoLoadsLeft = 0xf71")
+    assert verdict("one_kernel.cpp", "-D__gfx950__", edit=edit) == "wrong sums"
 
 
 def test_a_compiler_that_knows_the_card_but_not_its_mmac_still_builds():
@@ -79,12 +87,12 @@ FAULTS = {
     "no barrier after a band": (MATMUL, "__syncthreads();  // The band", "//", "wrong sums"),
     "lanes past the edge sit out": (
         MATMUL,
-        "multiply(stage);",
-        "if (line_of(lane_) < block.rows) multiply(stage);",
+        "      multiply(stage,",
+        "if (line_of(lane_) < block.rows) multiply(stage,",
         "only part of a wave issued a matrix instruction",
     ),
     "a read past an operand": (
-        "kernels/slab.h",
+        "kernels/slab_loader.h",
         "simt::smaller(position(i).line, last_line)",
         "position(i).line",
         "memory fault",
@@ -98,7 +106,7 @@ FAULTS = {
     "a read of LDS before any write": (
         MATMUL,
         "    wave.accumulate(",
-        "    wave.multiply(lds.stages[0]);\n    wave.accumulate(",
+        "    wave.multiply(lds.stages[0], wave.sums_, [] {});\n    wave.accumulate(",
         "wrong sums",
     ),
 }
@@ -115,5 +123,5 @@ def test_the_loop_has_no_bank_conflicts(verdict):
 
 
 def test_without_its_swizzle_it_has(verdict):
-    edit = ("kernels/slab.h", "(octet ^ 2 * octet ^ 2 * chunk) & 7", "0")
+    edit = ("kernels/slab.h", "(pair & 3) ^ (2 * octet & 6) ^ (octet / 4 & 1)", "0")
     assert verdict("bank_conflicts.cpp", edit=edit) == "8-way"

@@ -27,7 +27,7 @@ def created(function, *arguments):
 
 
 def test_each_card_offers_its_own_matrix_unit():
-    units = {"gfx928": "mmac", "gfx942": "mfma", "gfx1100": "wmma", "gfx1201": "wmma"}
+    units = {"gfx928": "mmac", "gfx950": "mfma", "gfx1100": "wmma", "gfx1201": "wmma"}
     assert [device.arch for device in DEVICES] == list(units)
     a = integers((128, 128), F16)
     for device in DEVICES:

@@ -9,6 +9,7 @@ struct Block {
   int64_t a_offset, b_offset, c_offset;  // of this product's matrices
   int64_t row, col, k_begin, k_end;
   int rows, cols;
+  int panels, first_panel;  // of k, which is taken round from there
 };
 
 PTO_INTERNAL int64_t count_blocks(const MatmulArgs& args) {
@@ -18,7 +19,7 @@ PTO_INTERNAL int64_t count_blocks(const MatmulArgs& args) {
 
 // The longer side of c is cut into bands three tiles wide, which are walked there and back. The
 // cores that run together then share operands in L2, also where one band turns into the next.
-PTO_INTERNAL Block locate_block(const MatmulArgs& args, int64_t index) {
+PTO_INTERNAL Block locate_block(const MatmulArgs& args, int64_t index, int panel_depth) {
   constexpr int kBandWidth = 3;
   const int64_t tiles_m = divide_up(args.m, args.block_rows);
   const int64_t tiles_n = divide_up(args.n, args.block_cols);
@@ -42,6 +43,9 @@ PTO_INTERNAL Block locate_block(const MatmulArgs& args, int64_t index) {
   block.cols = at_most(args.block_cols, args.n - block.col);
   block.k_begin = split * args.split_depth;
   block.k_end = split + 1 == args.splits ? args.k : block.k_begin + args.split_depth;
+  // Cores that ask L2 for the same lines at the same time queue up.
+  block.panels = static_cast<int>(divide_up(block.k_end - block.k_begin, panel_depth));
+  block.first_panel = args.shuffles ? static_cast<int>(get_block_idx() % block.panels) : 0;
   return block;
 }
 

@@ -1,4 +1,4 @@
-// The strided, widening copy. It moves lines, and in a transposition a line is one element.
+// The strided, widening copy. It moves lines, which at worst are one element long.
 #pragma once
 
 #include "ascend/kernels/vector_tiles.h"
@@ -17,6 +17,7 @@ PTO_INTERNAL CopyTile locate_copy_tile(const CopyArgs& args, int64_t index) {
   CopyTile tile = {col + line * args.source_strides[3], col + line * args.target_strides[3],
                    at_most(Cols, args.width - col), at_most(Rows, args.shape[3] - line)};
   int64_t rest = index / (across * down);
+  if (args.below_diagonal) tile.lines = at_most(tile.lines, rest % args.shape[2] - line);
   for (int axis = 2; axis >= 0; --axis) {
     tile.source_offset += rest % args.shape[axis] * args.source_strides[axis];
     tile.target_offset += rest % args.shape[axis] * args.target_strides[axis];
@@ -25,9 +26,9 @@ PTO_INTERNAL CopyTile locate_copy_tile(const CopyArgs& args, int64_t index) {
   return tile;
 }
 
-template <class From, class To, int Cols>
+template <class From, class To, int kTileWidth>
 PTO_INTERNAL void copy_tiles(__gm__ From* source, __gm__ To* target, const CopyArgs& args) {
-  constexpr int kRows = kCopyTile / Cols;
+  constexpr int kRows = kCopyTile / kTileWidth, Cols = kTileWidth * 2 / sizeof(From);
   constexpr bool kWidens = !std::is_same<From, To>::value;
   using Input = Lines<From, kRows, Cols>;
   using Output = Lines<To, kRows, Cols>;
@@ -40,6 +41,7 @@ PTO_INTERNAL void copy_tiles(__gm__ From* source, __gm__ To* target, const CopyA
   if (kWidens) outputs.open();
   for (int64_t index = get_block_idx(); index < tiles; index += get_block_num()) {
     const CopyTile tile = locate_copy_tile<kRows, Cols>(args, index);
+    if (tile.lines <= 0) continue;
     Input::load(inputs.acquire() * Input::kBytes, source + tile.source_offset, tile.width,
                 tile.lines, args.source_strides[3]);
     inputs.publish();
@@ -80,6 +82,8 @@ PTO_INTERNAL void strided_copy(__gm__ uint8_t* source, __gm__ uint8_t* target,
     copy_as<half, float>(source, target, args);
   } else if (args.conversion == Conversion::widen_bf16) {
     copy_as<bfloat16_t, float>(source, target, args);
+  } else if (args.conversion == Conversion::bytes) {
+    copy_as<uint8_t, uint8_t>(source, target, args);
   } else {
     copy_as<uint16_t, uint16_t>(source, target, args);
   }

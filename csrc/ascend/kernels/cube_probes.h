@@ -11,17 +11,18 @@ template <class T, int Side, int Depth, uint32_t Address = 0>
 struct Operands {
   static constexpr int kRoom = Depth < kFractal ? kFractal : Depth;  // as `place_slice` pads it
   static constexpr uint32_t kAddressOfB = Address + Side * kRoom * sizeof(T);
+  using PanelB = Panel<T, kRoom, Side, sizeof(T) == 1>;
   using SliceA = Left<T, Side, kRoom>;
   using SliceB = Right<T, kRoom, Side>;
 
   PTO_INTERNAL void load(__gm__ uint8_t* global_a, __gm__ uint8_t* global_b) {
     Panel<T, Side, kRoom>::load(Address, as<T>(global_a), Side, Depth, Depth);
-    Panel<T, kRoom, Side>::load(kAddressOfB, as<T>(global_b), Depth, Side, Side);
+    PanelB::load(kAddressOfB, as<T>(global_b), Depth, Side, sizeof(T) == 1 ? Depth : Side);
   }
 
   PTO_INTERNAL void extract() {
     Panel<T, Side, kRoom>::extract(a, Address, 0, 0);
-    Panel<T, kRoom, Side>::extract(b, kAddressOfB, 0, 0);
+    PanelB::extract(b, kAddressOfB, 0, 0);
   }
 
   PTO_INTERNAL Operands()
@@ -32,10 +33,10 @@ struct Operands {
   SliceB b;
 };
 
-template <int Side>
-PTO_INTERNAL void store_square(__gm__ uint8_t* target, Sums<Side, Side>& sums) {
+template <int Side, class Sum>
+PTO_INTERNAL void store_square(__gm__ uint8_t* target, Sums<Side, Side, Sum>& sums) {
   hand_over<PIPE_M, PIPE_FIX>();
-  auto global = Global<float>::matrix(as<float>(target), Side, Side, Side);
+  auto global = Global<Sum>::matrix(as<Sum>(target), Side, Side, Side);
   TSTORE(global, sums);
 }
 
@@ -57,7 +58,7 @@ PTO_INTERNAL void probe(__gm__ uint8_t* a, __gm__ uint8_t* b, __gm__ uint8_t* d,
   TMATMUL(sums, start.a, start.b);
   pipe_barrier(PIPE_M);
   TMATMUL_ACC(sums, sums, product.a, product.b);
-  store_square<kFractal>(d, sums);
+  store_square<kFractal, float>(d, sums);
 }
 
 template <class T>
@@ -69,10 +70,10 @@ PTO_INTERNAL void cube_peak(__gm__ uint8_t* outputs, int64_t iterations) {
   hand_over<PIPE_MTE2, PIPE_MTE1>();
   ones.extract();
   hand_over<PIPE_MTE1, PIPE_M>();
-  auto sums = place<Sums<kCubePeakSide, kCubePeakSide>>(0, kCubePeakSide, kCubePeakSide);
+  auto sums = place<Sums<kCubePeakSide, kCubePeakSide, SumOf<T>>>(0, kCubePeakSide, kCubePeakSide);
   TMATMUL(sums, ones.a, ones.b);
   for (int64_t i = 1; i < iterations; ++i) TMATMUL_ACC(sums, sums, ones.a, ones.b);
-  store_square<kCubePeakSide>(own, sums);
+  store_square<kCubePeakSide, SumOf<T>>(own, sums);
 }
 
 }  // namespace gpukern::ascend

@@ -10,8 +10,14 @@ template <class T, int Rows, int Depth>
 using Left = TileLeftCompact<T, Rows, Depth, DYNAMIC, DYNAMIC>;
 template <class T, int Depth, int Cols>
 using Right = TileRightCompact<T, Depth, Cols, DYNAMIC, DYNAMIC>;
-template <int Rows, int Cols>
-using Sums = TileAccCompact<float, Rows, Cols, DYNAMIC, DYNAMIC>;
+template <class T>
+using SumOf = std::conditional_t<sizeof(T) == 1, int32_t, float>;
+template <int Rows, int Cols, class Sum = float>
+using Sums = TileAccCompact<Sum, Rows, Cols, DYNAMIC, DYNAMIC>;
+
+// A row of biases, in L1 or in the table from which a multiply can start its sums.
+template <TileType kPlace>
+using Biases = pto::Tile<kPlace, float, 1, kBlockCols, BLayout::RowMajor, DYNAMIC, DYNAMIC>;
 
 // PTO extracts with the convolution's load, and the last kernel on this core may have left that
 // wrapping round at a boundary in L1.
@@ -59,11 +65,12 @@ struct Panel {
   }
 };
 
-// A panel whose order is known only at run time. The extraction transposes where it must.
-template <class T, int Rows, int Cols>
+// A panel whose order is known only at run time. The extraction transposes where it must, but not
+// int8, whose lines always run along k.
+template <class T, int Rows, int Cols, bool kIsB>
 struct EitherPanel {
-  using RowMajor = Panel<T, Rows, Cols, false>;
-  using ColumnMajor = Panel<T, Rows, Cols, true>;
+  using RowMajor = Panel<T, Rows, Cols, sizeof(T) == 1 && kIsB>;
+  using ColumnMajor = Panel<T, Rows, Cols, sizeof(T) != 1 || kIsB>;
 
   PTO_INTERNAL void load(__gm__ T* matrix, int64_t leading, int64_t row, int64_t col, int rows,
                          int cols) const {

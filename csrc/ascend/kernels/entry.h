@@ -5,6 +5,9 @@
 
 #include <pto/pto-inst.hpp>
 
+#ifndef GPUKERN_ANYWHERE
+#define GPUKERN_ANYWHERE PTO_INTERNAL
+#endif
 #include "ascend/kernels/launchers.h"
 
 // bisheng reads each file once for the host and once for the cores. PTO declares its tiles only

@@ -1,8 +1,8 @@
-// c = activation(sums + bias) * scale on the vector cores, where `sums` is the cube's float32
+// c = activation(sums + bias) * scale on the vector cores, where `sums` is the cube's
 // result in one or more parts. The cube's own store cannot scale a float result.
 #pragma once
 
-#include "ascend/kernels/vector_tiles.h"
+#include "ascend/kernels/values.h"
 
 namespace gpukern::ascend {
 
@@ -25,6 +25,8 @@ class Epilogue {
 
       add_parts(sums + offset_of(args.sums, product, args.inner) + row * args.sums.leading + col,
                 args);
+      if (args.a_scales.address) scale_rows(args.a_scales, first_of(args.a_scales, product, args.inner, row));
+      if (args.b_scales.address) scale_columns(args.b_scales, first_of(args.b_scales, product, args.inner, col));
       if (args.has_bias_vector) {
         add_bias_vector(bias + col);
       } else {
@@ -51,7 +53,8 @@ class Epilogue {
   using Output = Lines<T, kEpilogueRows, kEpilogueCols>;
   using Flat = Line<float, kCount>;
   using Row = Line<float, kEpilogueCols>;
-  static constexpr uint32_t kTotal = 0, kInputs = Input::kBytes, kOutputs = 3 * Input::kBytes;
+  static constexpr uint32_t kScales = kFirstRun, kTotal = kScales + kRunBytes;
+  static constexpr uint32_t kInputs = kTotal + Input::kBytes, kOutputs = kInputs + 2 * Input::kBytes;
 
   // One instruction covers a tile and the gaps between its rows, which are never stored.
   PTO_INTERNAL int span() const { return (rows_ - 1) * kEpilogueCols + cols_; }
@@ -63,8 +66,12 @@ class Epilogue {
       Input::load(kInputs + inputs_.acquire() * Input::kBytes, first + split * args.split_stride,
                   cols_, rows_, args.sums.leading);
       inputs_.publish();
-      auto part = Flat::at(kInputs + inputs_.take() * Input::kBytes, span());
-      if (split == 0) {
+      const uint32_t address = kInputs + inputs_.take() * Input::kBytes;
+      auto part = Flat::at(address, span());
+      if (args.integers) {  // They are never split.
+        auto integers = Line<int32_t, kCount>::at(address, span());
+        TCVT(total, integers, RoundMode::CAST_RINT);
+      } else if (split == 0) {
         TMULS(total, part, 1.0f);
       } else {
         TADD(total, total, part);
@@ -72,6 +79,33 @@ class Epilogue {
       inputs_.release();
       pipe_barrier(PIPE_V);
     }
+  }
+
+  PTO_INTERNAL static int64_t first_of(const ArrayArgs& scales, int64_t product, int64_t inner, int64_t line) {
+    return offset_of({0, scales.strides[0], scales.strides[1]}, product, inner) + line * scales.strides[3];
+  }
+
+  PTO_INTERNAL void scale_rows(const ArrayArgs& scales, int64_t first) {
+    fetch<float>(kScales, scales, first, rows_);
+    float factors[kEpilogueRows];
+    __ubuf__ float* const fetched = scalars<float>(kScales);
+    for (int row = 0; row < rows_; ++row) factors[row] = fetched[row];
+    settle();
+    for (int row = 0; row < rows_; ++row) {
+      auto total = Row::at(kTotal + row * Row::kBytes, cols_);
+      TMULS(total, total, factors[row]);
+    }
+    settle();
+  }
+
+  PTO_INTERNAL void scale_columns(const ArrayArgs& scales, int64_t first) {
+    fetch<float>(kScales, scales, first, cols_);
+    auto factors = Row::at(kScales, cols_);
+    for (int row = 0; row < rows_; ++row) {
+      auto total = Row::at(kTotal + row * Row::kBytes, cols_);
+      TMUL(total, total, factors);
+    }
+    settle();
   }
 
   PTO_INTERNAL void add_bias_vector(__gm__ float* bias) {

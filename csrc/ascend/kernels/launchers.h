@@ -31,6 +31,18 @@ struct MatmulArgs {
   int32_t block_rows, block_cols;
   DType dtype, out_dtype;
   bool a_column_major, b_column_major;
+  bool has_bias, relu;  // which the cube applies itself
+  bool hf32;            // float32 operands are rounded to 11 bits, at twice the rate
+  bool shuffles;        // each core starts at another panel of k
+  bool upper_only;
+};
+
+// Strides are in elements. A missing array has address 0.
+struct ArrayArgs {
+  uint64_t address;
+  int64_t strides[4];
+  int32_t size;  // of an element
+  DType dtype;
 };
 
 constexpr int kEpilogueRows = 16, kEpilogueCols = 256;
@@ -41,6 +53,8 @@ struct EpilogueArgs {
   float bias_scalar, scale;
   DType out_dtype;
   bool has_bias_vector, relu;
+  bool integers;                 // The sums are int32,
+  ArrayArgs a_scales, b_scales;  // and may have these, by outer, inner, nothing and line.
 };
 
 enum class Streaming : uint8_t { basic, double_buffer, large_tile };
@@ -53,9 +67,9 @@ struct AddReluMulArgs {
   Streaming variant;
 };
 
-// A copy moves 16-bit units, and either keeps their bits or widens them to float32.
-enum class Conversion : uint8_t { none, widen_f16, widen_bf16 };
-// The widths that its tiles come in. Each tile holds as many lines as fill `kCopyTile`.
+// A copy moves bytes or 16-bit units, and either keeps their bits or widens them to float32.
+enum class Conversion : uint8_t { bytes, none, widen_f16, widen_bf16 };
+// The widths that its tiles come in, in pairs of bytes. Each tile holds as many lines as fill `kCopyTile`.
 constexpr int kCopyTile = 8192, kCopyMediumWidth = 128, kCopyNarrowWidth = 16;
 
 struct CopyArgs {
@@ -63,6 +77,17 @@ struct CopyArgs {
   int64_t width;  // of a line, which is contiguous on both sides
   int32_t tile_width;
   Conversion conversion;
+  bool below_diagonal;
+};
+
+constexpr int kTransposeSide = 64;
+
+// target[..., row, col] = source[..., col, row]. Strides are in elements, and the last of each is 1.
+struct TransposeArgs {
+  int64_t products, inner, rows, cols;
+  Strides source, target;
+  int32_t size;  // of an element
+  bool below_diagonal;
 };
 
 constexpr int kMismatchTile = 4096;  // words
@@ -73,14 +98,6 @@ constexpr int kVectorPeakLanes = 8192;
 constexpr int kRunLength = 1024;
 constexpr int kSlotBytes = 96 << 10;  // for the values that a program needs again
 constexpr int kLookupRows = 16;       // that a core takes at a time
-
-// Strides are in elements. A missing array has address 0.
-struct ArrayArgs {
-  uint64_t address;
-  int64_t strides[4];
-  int32_t size;  // of an element
-  DType dtype;
-};
 
 struct ElementwiseArgs {
   int64_t shape[4];
@@ -120,7 +137,7 @@ struct LookupArgs {
 #pragma GCC visibility push(default)
 
 // For the cube cores.
-void launch_matmul(Grid grid, uint8_t* a, uint8_t* b, uint8_t* c, const MatmulArgs& args);
+void launch_matmul(Grid grid, uint8_t* a, uint8_t* b, uint8_t* bias, uint8_t* c, const MatmulArgs& args);
 void launch_probe(Grid grid, uint8_t* a, uint8_t* b, uint8_t* d, uint8_t* identity, DType dtype);
 // Each block reads its operands from its own outputs.
 void launch_cube_peak(Grid grid, uint8_t* outputs, int64_t iterations, DType dtype);
@@ -129,6 +146,7 @@ void launch_cube_peak(Grid grid, uint8_t* outputs, int64_t iterations, DType dty
 void launch_epilogue(Grid grid, uint8_t* sums, uint8_t* bias, uint8_t* c, const EpilogueArgs& args);
 void launch_add_relu_mul(Grid grid, uint8_t* x, uint8_t* y, const AddReluMulArgs& args);
 void launch_copy(Grid grid, uint8_t* source, uint8_t* target, const CopyArgs& args);
+void launch_transpose(Grid grid, uint8_t* source, uint8_t* target, const TransposeArgs& args);
 void launch_count_mismatches(Grid grid, uint8_t* x, uint8_t* y, uint8_t* counter, int64_t words);
 // Writes start + iterations * step.
 void launch_vector_peak(Grid grid, uint8_t* outputs, int64_t iterations, float start, float step);

@@ -2,7 +2,9 @@
 // type and stride. Each function here has finished when it returns, whichever pipes it used.
 #pragma once
 
+#include "ascend/kernels/scalar_math.h"
 #include "ascend/kernels/vector_tiles.h"
+#include "core/contract/narrow_types.h"
 
 // The emulator shows the scalar unit's accesses to its checker.
 #ifndef GPUKERN_ON_SCALAR_ACCESS
@@ -96,6 +98,58 @@ PTO_INTERNAL void convert_by_scalars(uint32_t target, uint32_t source, int count
   }
 }
 
+// A byte is a small integer, which float16 holds. So the vector unit can work out the bits of the
+// float16 that a float8 stands for; see Float8::as_half.
+PTO_INTERNAL void widen_bytes(uint32_t target, DType dtype, int count) {
+  constexpr uint32_t kValue = kSpread, kNegative = kValue + kRunBytes, kNan = kNegative + kRunBytes;
+  auto value = Run<half>::at(kValue, count), negative = Run<half>::at(kNegative, count), nan = Run<half>::at(kNan, count);
+  convert_by_vector<half, int8_t>(kValue, kPacked, count), settle();
+  if (dtype == DType::e4m3) {
+    TMULS(negative, value, half(-128.0f)), settle();
+    TMAXS(negative, negative, half(0.0f)), settle();
+    TMINS(negative, negative, half(128.0f)), settle();  // 128 if the sign bit is set
+    TADD(nan, value, negative), settle();               // the other seven bits
+    TADDS(nan, nan, half(-126.0f)), settle();
+    TMAXS(nan, nan, half(0.0f)), settle();
+    TMULS(nan, nan, half(128.0f)), settle();  // 128 if they are all ones
+    TSUB(value, value, negative), settle();
+    TADD(value, value, nan), settle();
+  }
+  if (dtype != DType::i8) {
+    TMULS(negative, value, half(dtype == DType::e4m3 ? 128.0f : 256.0f)), settle();
+    convert_by_vector<int16_t, half>(kValue, kNegative, count), settle();
+  }
+  convert_by_vector<float, half>(target, kValue, count), settle();
+  auto wide = Run<float>::at(target, count);
+  if (dtype == DType::e4m3) TMULS(wide, wide, Float8<4>::kHalfFactor);
+}
+
+PTO_INTERNAL bool is_byte(DType dtype) {
+  return dtype == DType::i8 || dtype == DType::i4 || dtype == DType::e4m3 || dtype == DType::e5m2;
+}
+
+template <class Value>
+PTO_INTERNAL void widen(uint32_t target, DType dtype, int count) {
+  if (std::is_same<Value, float>::value && dtype != DType::i4) return widen_bytes(target, dtype, count);
+  __ubuf__ Value* const to = scalars<Value>(target);
+  __ubuf__ int8_t* const from = scalars<int8_t>(kPacked);
+  for (int i = 0; i < count; ++i) to[i] = static_cast<Value>(dtype == DType::i4 ? int4_in_low_bits(from[i]) : int{from[i]});
+}
+
+template <class Value>
+PTO_INTERNAL void narrow(uint32_t source, DType dtype, int count) {
+  __ubuf__ uint8_t* const to = scalars<uint8_t>(kPacked);
+  __ubuf__ Value* const from = scalars<Value>(source);
+  for (int i = 0; i < count; ++i) {
+    if (dtype == DType::i8 || dtype == DType::i4) {
+      to[i] = static_cast<uint8_t>(static_cast<int32_t>(from[i]) & (dtype == DType::i4 ? 15 : 255));
+    } else {
+      const uint32_t bits = bits_of(static_cast<float>(from[i]));
+      to[i] = dtype == DType::e4m3 ? Float8<4>::from_float(bits) : Float8<5>::from_float(bits);
+    }
+  }
+}
+
 // `Value` is float, or int64_t for arrays that hold no floats.
 template <class Value>
 PTO_INTERNAL void fetch(uint32_t target, const ArrayArgs& array, int64_t first, int count) {
@@ -105,6 +159,7 @@ PTO_INTERNAL void fetch(uint32_t target, const ArrayArgs& array, int64_t first, 
   load_elements(as_it_is ? target : kPacked, array, first, distinct);
   if (array.dtype == DType::f16) convert_by_vector<float, half>(target, kPacked, distinct);
   if (array.dtype == DType::bf16) convert_by_vector<float, bfloat16_t>(target, kPacked, distinct);
+  if (is_byte(array.dtype)) widen<Value>(target, array.dtype, distinct);
   if (array.dtype == DType::boolean) convert_by_scalars<Value, uint8_t>(target, kPacked, distinct);
   if (array.dtype == DType::i32) convert_by_scalars<Value, int32_t>(target, kPacked, distinct);
   if (array.dtype == DType::i64 && kFloat)
@@ -121,6 +176,7 @@ PTO_INTERNAL void put(const ArrayArgs& array, int64_t first, uint32_t source, in
   constexpr bool kFloat = std::is_same<Value, float>::value;
   if (array.dtype == DType::f16) convert_by_vector<half, float>(kPacked, source, count);
   if (array.dtype == DType::bf16) convert_by_vector<bfloat16_t, float>(kPacked, source, count);
+  if (is_byte(array.dtype)) narrow<Value>(source, array.dtype, count);
   if (array.dtype == DType::boolean) convert_by_scalars<uint8_t, Value>(kPacked, source, count);
   if (array.dtype == DType::i32) convert_by_scalars<int32_t, Value>(kPacked, source, count);
   if (array.dtype == DType::i64 && kFloat)

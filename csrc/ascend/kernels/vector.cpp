@@ -5,6 +5,7 @@
 #include "ascend/kernels/add_relu_mul.h"
 #include "ascend/kernels/copy.h"
 #include "ascend/kernels/epilogue.h"
+#include "ascend/kernels/transpose.h"
 #include "ascend/kernels/vector_probes.h"
 #endif
 
@@ -22,6 +23,10 @@ extern "C" __global__ AICORE void gpukern_add_relu_mul(__gm__ uint8_t* x, __gm__
 extern "C" __global__ AICORE void gpukern_copy(__gm__ uint8_t* source, __gm__ uint8_t* target,
                                                gpukern::ascend::CopyArgs args) {
   GPUKERN_ON_CORE(strided_copy(source, target, args));
+}
+
+extern "C" __global__ AICORE void gpukern_transpose(__gm__ uint8_t* source, __gm__ uint8_t* target, gpukern::ascend::TransposeArgs args) {
+  GPUKERN_ON_CORE(transpose(source, target, args));
 }
 
 extern "C" __global__ AICORE void gpukern_count_mismatches(__gm__ uint8_t* x, __gm__ uint8_t* y,
@@ -50,6 +55,10 @@ void launch_add_relu_mul(Grid grid, uint8_t* x, uint8_t* y, const AddReluMulArgs
 
 void launch_copy(Grid grid, uint8_t* source, uint8_t* target, const CopyArgs& args) {
   GPUKERN_LAUNCH(gpukern_copy, grid, source, target, args);
+}
+
+void launch_transpose(Grid grid, uint8_t* source, uint8_t* target, const TransposeArgs& args) {
+  GPUKERN_LAUNCH(gpukern_transpose, grid, source, target, args);
 }
 
 void launch_count_mismatches(Grid grid, uint8_t* x, uint8_t* y, uint8_t* counter, int64_t words) {

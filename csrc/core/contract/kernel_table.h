@@ -18,7 +18,7 @@ struct ReduceProblem;
 struct TopKProblem;
 
 // One native matrix instruction, issued once by a whole warp or wave: d = a @ b + d. All three are
-// dense and row-major; a and b hold `dtype`, and d its accumulator's type.
+// dense and row-major; a and b hold `dtype`, and d its accumulator's type, or int32 for int8.
 struct MatrixProbe {
   std::string instruction;
   DType dtype;
@@ -54,6 +54,7 @@ struct KernelTable {
   std::vector<Kernel<QuantizeProblem>> quantize;
   std::vector<MatrixProbe> probes;
   std::vector<PeakKernel> peaks;
+  double copy_bytes_per_s = 200e9;  // memory's rate, as the kernels' costs take it
 
   // Calls `visit(operation, kernels)` for each operation.
   template <class Visit>

@@ -100,7 +100,7 @@ class Matmul final : public Operation {
     for (int side : {kLeft, kRight}) {
       const View given = values_of(staged, side);
       const int axis = settings_.packings[side].axis, depth_axis = side == kLeft ? -1 : -2;
-      const bool stays = given.element != DType::i4 || (axis == depth_axis && (side == kRight || swaps));
+      const bool stays = given.element != DType::i4 || (axis == depth_axis && (side == kRight || swaps) && has_aligned_lines(given, axis));
       values[side] = stays || given.count() == 0 ? Array{given, nullptr, nullptr}
                      : axis                      ? plan_unpack(plan, given, axis)
                                                  : as_int8(plan, given);
@@ -113,6 +113,12 @@ class Matmul final : public Operation {
     if (scalings[kLeft]) product.a_scaling = &*scalings[kLeft];
     if (scalings[kRight]) product.b_scaling = &*scalings[kRight];
     plan_product(plan, product);
+  }
+
+  static bool has_aligned_lines(const View& x, int axis) {
+    int64_t starts = int64_t(x.address.offset);
+    for (int i = 0; i < x.rank(); ++i) starts |= i == x.rank() + axis ? x.strides[i] - 1 : x.strides[i];
+    return starts % 16 == 0;
   }
 
   static Array as_int8(Plan& plan, const View& x) {

@@ -9,7 +9,6 @@ namespace {
 constexpr int64_t kCacheLineBytes = 128;
 constexpr double kCopyLaunchSeconds = 2e-6;
 constexpr double kCopyEfficiency = 0.75;     // of the theoretical bandwidth
-constexpr double kAssumedBytesPerS = 200e9;  // where the device does not say
 
 // One of a, b and c.
 struct Role {
@@ -67,7 +66,7 @@ int64_t fit(Matrix& x, const BatchedMatmul& work, int role, const MatmulKernel& 
 
   const int64_t line_bytes = (column_major ? std::max<int64_t>(rows, 2) : cols) * size;
   const bool long_lines = line_bytes >= 4 * kCacheLineBytes;
-  const int64_t pitch = round_up(line_bytes, long_lines ? kCacheLineBytes : alignment);
+  const int64_t pitch = round_up(line_bytes, long_lines ? std::max(kCacheLineBytes, alignment) : alignment);
   int64_t bytes = pitch * (column_major ? cols : rows);
   const auto level = [&bytes](int64_t old_stride, int64_t count) {  // A broadcast stays one.
     return old_stride == 0 ? 0 : std::exchange(bytes, bytes * count);
@@ -217,9 +216,7 @@ void Fitting::add_to(Plan& plan) const {
 }
 
 double seconds_to_copy(const Runtime& runtime, double bytes) {
-  const double bandwidth = runtime.info().memory_bytes_per_s;
-  return kCopyLaunchSeconds +
-         2 * bytes / (kCopyEfficiency * (bandwidth > 0 ? bandwidth : kAssumedBytesPerS));
+  return kCopyLaunchSeconds + 2 * bytes / (kCopyEfficiency * runtime.kernels().copy_bytes_per_s);
 }
 
 bool reads_any_layout(const Runtime& runtime, DType dtype) {

@@ -228,16 +228,16 @@ class Planner {
   bool gram_ = false, frugal_ = false;
 };
 
-// Calls `visit(kernel, seconds)` for each that takes a dense, row-major product of floats.
+// Calls `visit(kernel, seconds)` for each that takes a dense, row-major product. A narrow b is by columns.
 template <class Visit>
 void for_each_estimate(Runtime& runtime, DType dtype, int64_t m, int64_t n, int64_t k,
                        int64_t products, Visit visit) {
-  const View a = dense_view({products, m, k}, dtype), b = dense_view({products, k, n}, dtype);
-  const View c = dense_view({products, m, n}, dtype);
+  const View a = dense_view({products, m, k}, dtype), b = is_narrow(dtype) ? with_last_axes_swapped(dense_view({products, n, k}, dtype)) : dense_view({products, k, n}, dtype);
+  const View c = dense_view({products, m, n}, dtype == DType::i8 ? DType::i32 : is_narrow(dtype) ? DType::bf16 : dtype);
   const BatchedMatmul work = batch_matmul(matmul_shape(a.shape, b.shape), {dtype, &a, &b, &c});
   for (const MatmulKernel& kernel : runtime.kernels().matmul) {
     if (!kernel.dtypes.contains(dtype) || runtime.health().of(kernel).failure(dtype)) continue;
-    const Offer offer = Fitting(work, kernel).offer(runtime);
+    const Offer offer = is_composed(kernel) ? offer_in_panels(runtime, work.problem) : Fitting(work, kernel).offer(runtime);
     if (!offer.refusal) visit(kernel, offer.seconds);
   }
 }

@@ -2,6 +2,7 @@
 
 #include "cuda/general/ptx.cuh"
 
+#include "core/contract/narrow_types.h"
 #include "simt/fma_peak.h"
 
 namespace gpukern::cuda {
@@ -26,7 +27,13 @@ using Elements = simt::Pack<T, sizeof(typename Mma::Register) / sizeof(T)>;
 template <class Register, class T>
 __device__ Register filled_with(float value) {
   simt::Pack<T, sizeof(Register) / sizeof(T)> elements;
-  for (T& element : elements.at) element = static_cast<T>(value);
+  for (T& element : elements.at) {
+    if constexpr (std::is_same_v<T, ptx::E4M3>) {
+      element.bits = Float8<4>::from_float(__float_as_uint(value));
+    } else {
+      element = static_cast<T>(value);
+    }
+  }
   return simt::bits_as<Register>(elements);
 }
 
@@ -101,20 +108,17 @@ __global__ void __launch_bounds__(MatrixPeak::kThreads) mma_peak(const PeakArgs 
   }
 }
 
-#define GPUKERN_EIGHT_SUMS(i)                                                                 \
-  "+f"(d[i]), "+f"(d[i + 1]), "+f"(d[i + 2]), "+f"(d[i + 3]), "+f"(d[i + 4]), "+f"(d[i + 5]), \
-      "+f"(d[i + 6]), "+f"(d[i + 7])
-#define GPUKERN_WGMMA(shape_and_types, flags)                                                      \
-  asm volatile("wgmma.mma_async.sync.aligned." shape_and_types                                     \
-               " "                                                                                 \
-               "{%0, %1, %2, %3, %4, %5, %6, %7, %8, %9, %10, %11, %12, %13, %14, %15, "           \
-               "%16, %17, %18, %19, %20, %21, %22, %23, %24, %25, %26, %27, %28, %29, %30, %31, "  \
-               "%32, %33, %34, %35, %36, %37, %38, %39, %40, %41, %42, %43, %44, %45, %46, %47, "  \
+#define GPUKERN_EIGHT_SUMS(as, i) as(d[i]), as(d[i + 1]), as(d[i + 2]), as(d[i + 3]), as(d[i + 4]), as(d[i + 5]), as(d[i + 6]), as(d[i + 7])
+#define GPUKERN_WGMMA(as, shape_and_types, flags) \
+  asm volatile("wgmma.mma_async.sync.aligned." shape_and_types " " \
+               "{%0, %1, %2, %3, %4, %5, %6, %7, %8, %9, %10, %11, %12, %13, %14, %15, " \
+               "%16, %17, %18, %19, %20, %21, %22, %23, %24, %25, %26, %27, %28, %29, %30, %31, " \
+               "%32, %33, %34, %35, %36, %37, %38, %39, %40, %41, %42, %43, %44, %45, %46, %47, " \
                "%48, %49, %50, %51, %52, %53, %54, %55, %56, %57, %58, %59, %60, %61, %62, %63}, " \
-               "%64, %64, " flags ";"                                                              \
-               : GPUKERN_EIGHT_SUMS(0), GPUKERN_EIGHT_SUMS(8), GPUKERN_EIGHT_SUMS(16),             \
-                 GPUKERN_EIGHT_SUMS(24), GPUKERN_EIGHT_SUMS(32), GPUKERN_EIGHT_SUMS(40),           \
-                 GPUKERN_EIGHT_SUMS(48), GPUKERN_EIGHT_SUMS(56)                                    \
+               "%64, %64, " flags ";" \
+               : GPUKERN_EIGHT_SUMS(as, 0), GPUKERN_EIGHT_SUMS(as, 8), GPUKERN_EIGHT_SUMS(as, 16), \
+                 GPUKERN_EIGHT_SUMS(as, 24), GPUKERN_EIGHT_SUMS(as, 32), GPUKERN_EIGHT_SUMS(as, 40), \
+                 GPUKERN_EIGHT_SUMS(as, 48), GPUKERN_EIGHT_SUMS(as, 56) \
                : "l"(descriptor))
 
 // On Hopper mma.sync reaches only two thirds of the tensor cores' rate.
@@ -133,25 +137,39 @@ __global__ void __launch_bounds__(MatrixPeak::kThreads) wgmma_peak(const PeakArg
                               uint64_t{128 / 16} << 16 | uint64_t{256 / 16} << 32;
 
   Vendor::await_inputs();
-  float d[MatrixPeak::kWarpgroupCols / 2] = {};
+  constexpr bool kIntegers = std::is_same_v<T, int8_t>;
+  std::conditional_t<kIntegers, int32_t, float> d[MatrixPeak::kWarpgroupCols / 2] = {};
+  float moved = 0;
   for (int iteration = 0; iteration < args.iterations; ++iteration) {
     asm volatile("wgmma.fence.sync.aligned;" ::: "memory");
 #pragma unroll
     for (int step = 0; step < MatrixPeak::kSteps; ++step) {
       if constexpr (std::is_same_v<T, __half>) {
-        GPUKERN_WGMMA("m64n128k16.f32.f16.f16", "1, 1, 1, 0, 0");
+        GPUKERN_WGMMA("+f", "m64n128k16.f32.f16.f16", "1, 1, 1, 0, 0");
       } else if constexpr (std::is_same_v<T, __nv_bfloat16>) {
-        GPUKERN_WGMMA("m64n128k16.f32.bf16.bf16", "1, 1, 1, 0, 0");
+        GPUKERN_WGMMA("+f", "m64n128k16.f32.bf16.bf16", "1, 1, 1, 0, 0");
+      } else if constexpr (kIntegers) {
+        GPUKERN_WGMMA("+r", "m64n128k32.s32.s8.s8", "1");
+      } else if constexpr (sizeof(T) == 1) {
+        GPUKERN_WGMMA("+f", "m64n128k32.f32.e4m3.e4m3", "1, 1, 1");
       } else {
-        GPUKERN_WGMMA("m64n128k8.f32.tf32.tf32", "1, 1, 1");
+        GPUKERN_WGMMA("+f", "m64n128k8.f32.tf32.tf32", "1, 1, 1");
       }
     }
     asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory");
     asm volatile("wgmma.wait_group.sync.aligned 0;" ::: "memory");
 #pragma unroll
-    for (float& sum : d) asm volatile("" : "+f"(sum));  // Keeps reads of the sums after the wait.
+    for (auto& sum : d) {  // Keeps reads of the sums after the wait.
+      if constexpr (kIntegers) {
+        asm volatile("" : "+r"(sum));
+      } else {
+        asm volatile("" : "+f"(sum));
+      }
+      // float8's sums keep too few bits to grow any further.
+      if constexpr (std::is_same_v<T, ptx::E4M3>) moved += sum, sum = 0;
+    }
   }
-  args.outputs[simt::thread_in_grid()] = total_of(d);
+  args.outputs[simt::thread_in_grid()] = moved + total_of(d);
 #endif
 }
 
@@ -173,6 +191,10 @@ cudaError_t with_mma(const Gpu& gpu, cudaStream_t stream, MmaKind kind, Launch l
         return launch(vendor, ptx::Mma<float>{}, float{});
       case MmaKind::f64:
         return launch(vendor, ptx::Mma<double>{}, double{});
+      case MmaKind::i8:
+        return launch(vendor, ptx::Mma<int8_t>{}, int8_t{});
+      case MmaKind::e4m3:
+        return launch(vendor, ptx::Mma<ptx::E4M3>{}, ptx::E4M3{});
     }
   });
 }
@@ -199,7 +221,7 @@ cudaError_t launch_wgmma_peak(const Gpu& gpu, cudaStream_t stream, MmaKind kind,
                               int64_t iterations, Address outputs) {
   const auto kernel = kind == MmaKind::f16    ? wgmma_peak<__half>
                       : kind == MmaKind::bf16 ? wgmma_peak<__nv_bfloat16>
-                                              : wgmma_peak<float>;
+                                              : kind == MmaKind::i8 ? wgmma_peak<int8_t> : kind == MmaKind::e4m3 ? wgmma_peak<ptx::E4M3> : wgmma_peak<float>;
   return on_stream(gpu, stream, [&](Vendor& vendor) {
     vendor.launch(kernel, blocks, MatrixPeak::kThreads,
                   PeakArgs{1, static_cast<int>(iterations), outputs.as<float>()});

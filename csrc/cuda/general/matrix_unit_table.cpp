@@ -1,5 +1,6 @@
 #include "cuda/general/launchers.h"
 #include "cuda/general/matrix_unit.h"
+#include "cuda/general/mma_shapes.h"
 
 namespace gpukern::cuda {
 namespace {
@@ -15,7 +16,8 @@ constexpr Instruction kTuring = {MmaKind::turing_f16, DType::f16, 8, "f16"};
 constexpr Instruction kAmpere[] = {{MmaKind::f16, DType::f16, 16, "f16"},
                                    {MmaKind::bf16, DType::bf16, 16, "bf16"},
                                    {MmaKind::tf32, DType::f32, 8, "tf32"},
-                                   {MmaKind::f64, DType::f64, 4, "f64"}};
+                                   {MmaKind::f64, DType::f64, 4, "f64"}, {MmaKind::i8, DType::i8, 32, "s8"}};
+constexpr Instruction kAda = {MmaKind::e4m3, DType::e4m3, 32, "e4m3"};
 
 std::string name_with(const std::string& prefix, const Instruction& x) {
   return prefix + "k" + std::to_string(x.depth) + "." + x.type;
@@ -26,10 +28,11 @@ std::string mma_name(const Gpu& gpu, const Instruction& x) {
   return name_with(in_halves ? "mma.m8n8" : "mma.m16n8", x);
 }
 
-// Multiply-adds a clock in one multiprocessor, or 0 where cards of one capability differ.
+// Multiply-adds a clock in one multiprocessor, or 0 if unknown.
 int lanes_of(const Gpu& gpu, DType dtype) {
-  const int scale = gpu.capability == 90 ? 2 : gpu.capability == 80 ? 1 : 0;
-  return scale * (dtype == DType::f64 ? 64 : dtype == DType::f32 ? 512 : 1024);
+  if (!gpu.lanes.tensor_documented) return 0;
+  if (dtype == DType::f64) return gpu.lanes.documented ? gpu.lanes.tensor_f64 : 0;
+  return 2 * gpu.lanes.tensor_f16 / size_of(dtype);
 }
 
 MatrixProbe probe_kernel(const Gpu& gpu, const Instruction& x) {
@@ -76,6 +79,8 @@ void add_matrix_unit_kernels(const Gpu& gpu, KernelTable& table) {
   } else {
     table.peaks.push_back(peak_kernel(gpu, kTuring));
   }
+  // It has no probe: our wrapper adds each instruction's sums in float32.
+  if (gpu.code >= 89 && kHasFloat8Mma) table.peaks.push_back(peak_kernel(gpu, kAda));
   table.probes.push_back(probe_kernel(gpu, kTuring));
 }
 

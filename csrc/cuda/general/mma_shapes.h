@@ -56,24 +56,23 @@ using MmaLauncher = cudaError_t(const Gpu& gpu, cudaStream_t stream, int shape,
 template <DType kType>
 MmaLauncher launch_mma;
 
-// The kernel that widens narrow operands in registers. A warp takes `rows` of a and `cols` of b,
-// 128 of k at a time.
+// The kernel that widens narrow operands in registers. A warp takes `rows` of a and kWideningCols of
+// b, kWideningStep of k at a time. Only `rows` is compiled in.
+inline constexpr int kWideningCols = 32, kWideningStep = 128;
+constexpr int most_widening_warps(int rows) { return rows <= 16 ? 16 : 8; }  // that registers allow
+
 struct WideningShape {
-  const char* name;
-  int rows, cols;
+  int rows;
   Tile warps;
-  bool narrow_a;  // It is also built for two narrow operands.
 
   constexpr int threads() const { return 32 * warps.m * warps.n * warps.k; }
-  constexpr Tile tile() const { return {rows * warps.m, cols * warps.n, 128 * warps.k}; }
+  constexpr Tile tile() const { return {rows * warps.m, kWideningCols * warps.n, kWideningStep * warps.k}; }
 };
 
 inline constexpr WideningShape kWideningShapes[] = {
-    {"mma_widening_8x32", 8, 32, {1, 1, 8}, false},
-    {"mma_widening_8x64", 8, 64, {1, 1, 16}, false},
-    {"mma_widening_16x32", 16, 32, {1, 1, 8}, true},
-    {"mma_widening_16x64", 16, 64, {1, 1, 16}, false},
-    {"mma_widening_128x128", 32, 64, {4, 2, 1}, true},
+    {8, {1, 1, 4}},  {8, {1, 1, 8}},  {8, {1, 1, 16}},  {8, {1, 2, 8}},  {8, {1, 4, 4}},
+    {16, {1, 1, 4}}, {16, {1, 1, 8}}, {16, {1, 1, 16}}, {16, {1, 2, 8}}, {16, {1, 4, 4}}, {16, {1, 2, 2}},
+    {32, {1, 1, 4}}, {32, {1, 2, 4}}, {32, {2, 4, 1}},
 };
 inline constexpr int kWideningShapeCount = static_cast<int>(std::size(kWideningShapes));
 

@@ -14,88 +14,108 @@
 
 namespace gpukern::cuda {
 
-template <class T, int kABits, int kBBits, int kIndex>
+struct WideningProduct : simt::NarrowProduct {
+  Tile warps;
+};
+
+// Of the sums in shared memory. The padding moves each row on by four banks.
+constexpr int staged_pitch(int cols) { return cols + 4; }
+
+template <class T, int kABits, DType kB, int kRows>
 class WideningWarp {
-  static constexpr WideningShape kShape = kWideningShapes[kIndex];
-  static constexpr int kDown = kShape.rows / 8, kAcross = kShape.cols / 16;
+  static constexpr int kBBits = kB == DType::i4 ? 4 : 8;
+  static constexpr int kDown = kRows / 8, kAcross = kWideningCols / 16;
   // A lane has 32 of a step's 128 depths, in runs that are 16 bytes of b.
-  static constexpr int kStep = 128, kRun = 128 / kBBits, kRuns = 32 / kRun;
-  static constexpr int kAChunks = kABits / 4, kAChunksPerRun = kAChunks / kRuns;
+  static constexpr int kStep = kWideningStep, kRun = 128 / kBBits, kRuns = 32 / kRun;
+  static constexpr int kPairs = kRun / 2, kAChunks = kRun * kABits / 128;  // of a, in a run
 
  public:
-  static constexpr int kPitch = kShape.tile().n + 4, kCopyFloats = kShape.tile().m * kPitch;
-
-  __device__ __forceinline__ WideningWarp(const simt::NarrowProduct& p, const simt::Block& block)
+  __device__ __forceinline__ WideningWarp(const WideningProduct& p, const simt::Block& block)
       : p_(p), block_(block) {
-    const int warp = threadIdx.x / 32, tile = warp / kShape.warps.k;
-    top_ = tile / kShape.warps.n * kShape.rows, left_ = tile % kShape.warps.n * kShape.cols;
-    k_ = warp % kShape.warps.k * kStep;
+    const int warp = threadIdx.x / 32, tile = warp >> (__ffs(p.warps.k) - 1);  // All are powers of two.
+    top_ = (tile >> (__ffs(p.warps.n) - 1)) * kRows, left_ = (tile & (p.warps.n - 1)) * kWideningCols;
+    k_ = (warp & (p.warps.k - 1)) * kStep;
     a_ = static_cast<const char*>(p.a.data) + block.a_offset * (kABits / 8);
     b_ = p.b_bytes(block);
   }
 
-  template <DType kB>
+  // Each lane asks L2 for a column's first steps.
+  __device__ __forceinline__ void prefetch() const {
+    const int line = min(left_ + int(threadIdx.x % 32), block_.cols - 1);
+#pragma unroll
+    for (int step = 0; step < 8 / kBBits; ++step) {
+      const int k = k_ + step * p_.warps.k * kStep;
+      if (k < block_.depth) ptx::prefetch_to_l2(b_ + line * p_.b.line_stride + k / (8 / kBBits));
+    }
+  }
+
   __device__ __forceinline__ void multiply() {
-    constexpr int kHop = kShape.tile().k;
+    const int hop = p_.warps.k * kStep;
 #pragma unroll
-    for (int j = 0; j < kAcross; ++j) fetch_weights(j, k_);
-    float next_scales[kScaleLoads];
-    fetch_scales(next_scales, k_);
+    for (int i = 0; i < kRuns * kAcross; ++i) fetch_weights(i % kAcross, i / kAcross, k_);
+    float next_scale = fetch_scale(k_);
 #pragma unroll 1
-    for (int k = k_; k < block_.depth; k += kHop) {
-      uint32_t a[kDown][16];
-      float row_scales[kDown][2];
-      fetch_rows(a, row_scales, k);
-      float scales[kScaleLoads];
+    for (int k = k_; k < block_.depth; k += hop) {
+      const float scales = next_scale;
+      next_scale = fetch_scale(k + hop);
+      float fresh[kAcross][kDown][4] = {};
 #pragma unroll
-      for (int i = 0; i < kScaleLoads; ++i) scales[i] = next_scales[i];
-      fetch_scales(next_scales, k + kHop);
+      for (int run = 0; run < kRuns; ++run) {
+        uint32_t a[kDown][kPairs];
+        fetch_rows(a, run, k);
 #pragma unroll
-      for (int j = 0; j < kAcross; ++j) {
-        float fresh[kDown][4] = {};
-        multiply_step<kB>(weights_[j], a, fresh);
-        fetch_weights(j, k + kHop);
+        for (int j = 0; j < kAcross; ++j) {
+          multiply_run(weights_[run][j], a, fresh[j]);
+          fetch_weights(j, run, k + hop);
+        }
+      }
 #pragma unroll
-        for (int half = 0; half < 2; ++half) {
-          const float scale = __shfl_sync(~0u, scales[j / 2], j % 2 * 16 + half * 8 + group());
+      for (int i = 0; i < 2 * kDown; ++i) {
+        const int row = min(top_ + i / 2 * 8 + 2 * member() + i % 2, block_.rows - 1);
+        const float row_scale = kABits == 8 ? scale_of(p_.a_scales, block_.first_row + row, k) : 1;
 #pragma unroll
-          for (int i = 0; i < 2 * kDown; ++i) {
-            const float part = fresh[i / 2][2 * half + i % 2];
-            sums_[j][i / 2][2 * half + i % 2] += (kABits == 8 ? part * row_scales[i / 2][i % 2] : part) * scale;
-          }
+        for (int j = 0; j < 2 * kAcross; ++j) fresh[j / 2][i / 2][j % 2 * 2 + i % 2] *= row_scale;
+      }
+#pragma unroll
+      for (int j = 0; j < 2 * kAcross; ++j) {
+        const float scale = __shfl_sync(~0u, scales, j * 8 + group());
+#pragma unroll
+        for (int i = 0; i < 2 * kDown; ++i) {
+          const int at = j % 2 * 2 + i % 2;
+          sums_[j / 2][i / 2][at] += fresh[j / 2][i / 2][at] * scale;
         }
       }
     }
   }
 
   __device__ __forceinline__ void lay_out(float* copies) const {
-    float* const own = copies + k_ / kStep * kCopyFloats + (top_ + 2 * member()) * kPitch + left_ + group();
+    const int pitch = staged_pitch(p_.tile_cols);
+    float* const own = copies + (k_ / kStep * p_.tile_rows + top_ + 2 * member()) * pitch + left_ + group();
 #pragma unroll
     for (int j = 0; j < kAcross; ++j) {
 #pragma unroll
       for (int i = 0; i < 4 * kDown; ++i) {
-        own[(i / 4 * 8 + i % 2) * kPitch + 16 * j + i / 2 % 2 * 8] = sums_[j][i / 4][i % 4];
+        own[(i / 4 * 8 + i % 2) * pitch + 16 * j + i / 2 % 2 * 8] = sums_[j][i / 4][i % 4];
       }
     }
   }
 
  private:
   using Chunk = simt::Pack<uint32_t>;
-  static constexpr int kScaleLoads = kShape.cols / 32;
 
   static __device__ __forceinline__ int group() { return threadIdx.x % 32 / 4; }
   static __device__ __forceinline__ int member() { return threadIdx.x % 4; }
   static __device__ __forceinline__ int depth_of(int run) { return (4 * run + member()) * kRun; }
 
   // Lines past the edge repeat the last. Past the end of k, both operands are zeros.
-  __device__ __forceinline__ void fetch_weights(int j, int k) {
+  __device__ __forceinline__ void fetch_weights(int j, int run, int k) {
 #pragma unroll
-    for (int i = 0; i < 2 * kRuns; ++i) {
-      const int line = min(left_ + 16 * j + i / kRuns * 8 + group(), block_.cols - 1);
-      const int depth = k + depth_of(i % kRuns);
-      const char* const source = b_ + uint32_t(line * int(p_.b.line_stride) + depth / (8 / kBBits));
-      Chunk& chunk = weights_[j][i / kRuns][i % kRuns] = {};
-      if (depth < block_.depth) chunk = kShape.warps.m > 1 ? simt::load<Chunk>(source) : load_once(source);
+    for (int half = 0; half < 2; ++half) {
+      const int line = min(left_ + 16 * j + 8 * half + group(), block_.cols - 1);
+      const uint32_t offset = line * int(p_.b.line_stride) + (k + depth_of(0)) / (8 / kBBits);
+      const char* const source = b_ + offset + run * 4 * sizeof(Chunk);
+      Chunk& chunk = weights_[run][j][half] = {};
+      if (k + depth_of(run) < block_.depth) chunk = kRows > 16 ? simt::load<Chunk>(source) : load_once(source);
     }
   }
 
@@ -107,13 +127,10 @@ class WideningWarp {
     return x;
   }
 
-  // A lane has those of columns `lane`, `lane + 32` and so on.
-  __device__ __forceinline__ void fetch_scales(float (&scales)[kScaleLoads], int k) const {
-#pragma unroll
-    for (int i = 0; i < kScaleLoads; ++i) {
-      const int col = min(left_ + 32 * i + int(threadIdx.x % 32), block_.cols - 1);
-      scales[i] = scale_of(p_.b_scales, block_.first_col + col, k);
-    }
+  // Each lane has one column's.
+  __device__ __forceinline__ float fetch_scale(int k) const {
+    const int col = min(left_ + int(threadIdx.x % 32), block_.cols - 1);
+    return scale_of(p_.b_scales, block_.first_col + col, k);
   }
 
   __device__ __forceinline__ float scale_of(const simt::ScaleTable& table, int line, int k) const {
@@ -122,52 +139,45 @@ class WideningWarp {
   }
 
   // As pairs, in the order that the weights' come.
-  __device__ __forceinline__ void fetch_rows(uint32_t (&pairs)[kDown][16], float (&scales)[kDown][2], int k) const {
+  __device__ __forceinline__ void fetch_rows(uint32_t (&pairs)[kDown][kPairs], int run, int k) const {
 #pragma unroll
     for (int i = 0; i < kDown; ++i) {
       const int row = min(top_ + 8 * i + group(), block_.rows - 1);
-      uint32_t words[4 * kAChunks] = {};
+      const uint32_t offset = (row * int(p_.a.line_stride) + k + depth_of(0)) * (kABits / 8);
+      Chunk chunks[kAChunks] = {};
 #pragma unroll
       for (int c = 0; c < kAChunks; ++c) {
-        const int depth = k + depth_of(c / kAChunksPerRun);
-        if (depth >= block_.depth) continue;
-        const uint32_t offset = (row * int(p_.a.line_stride) + depth) * (kABits / 8);
-        const auto chunk = simt::load<Chunk>(a_ + offset + c % kAChunksPerRun * sizeof(Chunk));
-#pragma unroll
-        for (int w = 0; w < 4; ++w) words[4 * c + w] = chunk.at[w];
+        const char* const source = a_ + offset + (run * 4 * kAChunks + c) * sizeof(Chunk);
+        if (k + depth_of(run) < block_.depth) chunks[c] = simt::load<Chunk>(source);
       }
-      uint32_t in_order[16];
+      uint32_t in_order[kPairs];
       if constexpr (kABits == 8) {
         with_byte_type(p_.a_type, [&](auto type) {
 #pragma unroll
-          for (int w = 0; w < 8; ++w) {
-            in_order[2 * w] = bytes_as<T, decltype(type)::value, false>(words[w]);
-            in_order[2 * w + 1] = bytes_as<T, decltype(type)::value, true>(words[w]);
+          for (int w = 0; w < kPairs / 2; ++w) {
+            in_order[2 * w] = bytes_as<T, decltype(type)::value, false>(chunks[w / 4].at[w % 4]);
+            in_order[2 * w + 1] = bytes_as<T, decltype(type)::value, true>(chunks[w / 4].at[w % 4]);
           }
         });
+      } else {
 #pragma unroll
-        for (int r = 0; r < 2; ++r) {
-          const int line = min(top_ + 8 * i + 2 * member() + r, block_.rows - 1);
-          scales[i][r] = scale_of(p_.a_scales, block_.first_row + line, k);
-        }
+        for (int w = 0; w < kPairs; ++w) in_order[w] = chunks[w / 4].at[w % 4];
       }
 #pragma unroll
-      for (int w = 0; w < 16; ++w) {
-        const uint32_t* const all = kABits == 8 ? in_order : words;
-        const uint32_t* const low = all + w / 4 * 4 + w % 4 / 2;
-        pairs[i][w] = kBBits == 8 ? all[w] : __byte_perm(low[0], low[2], w % 2 ? 0x7632 : 0x5410);
+      for (int w = 0; w < kPairs; ++w) {
+        const uint32_t* const low = in_order + w / 4 * 4 + w % 4 / 2;
+        pairs[i][w] = kBBits == 8 ? in_order[w] : __byte_perm(low[0], low[2], w % 2 ? 0x7632 : 0x5410);
       }
     }
   }
 
-  template <DType kB, int kInstruction = 0>
-  static __device__ __forceinline__ void multiply_step(const Chunk (&lines)[2][kRuns], const uint32_t (&a)[kDown][16],
-                                                       float (&sums)[kDown][4]) {
-    constexpr int kWord = kInstruction * kBBits / 8;
+  template <int kInstruction = 0>
+  static __device__ __forceinline__ void multiply_run(const Chunk (&lines)[2], const uint32_t (&a)[kDown][kPairs],
+                                                      float (&sums)[kDown][4]) {
     uint32_t weights[4];
 #pragma unroll
     for (int half = 0; half < 2; ++half) {
-      const uint32_t word = lines[half][kWord / 4].at[kWord % 4];
+      const uint32_t word = lines[half].at[kInstruction * kBBits / 8];
       if constexpr (kB == DType::i4) {
         weights[half] = nibbles_as<T, kInstruction % 2 * 2>(word);
         weights[half + 2] = nibbles_as<T, kInstruction % 2 * 2 + 1>(word);
@@ -177,64 +187,45 @@ class WideningWarp {
     }
 #pragma unroll
     for (int i = 0; i < kDown; ++i) ptx::Mma<T>::run(sums[i], weights, {a[i][2 * kInstruction], a[i][2 * kInstruction + 1]});
-    if constexpr (kInstruction < 7) multiply_step<kB, kInstruction + 1>(lines, a, sums);
+    if constexpr (2 * kInstruction + 2 < kPairs) multiply_run<kInstruction + 1>(lines, a, sums);
   }
 
-  const simt::NarrowProduct& p_;
+  const WideningProduct& p_;
   const simt::Block& block_;
   const char *a_, *b_;
   int top_, left_, k_;
-  Chunk weights_[kAcross][2][kRuns];
+  Chunk weights_[kRuns][kAcross][2];
   float sums_[kAcross][kDown][4] = {};
 };
 
-template <class T, int kABits, int kBBits, int kIndex, int kThreads = kWideningShapes[kIndex].threads()>
-__global__ void __launch_bounds__(kThreads, kWideningShapes[kIndex].cols == 32 ? 2 : 1)
-    mma_widening(const __grid_constant__ simt::NarrowProduct p) {
+template <class T, int kABits, DType kB, int kRows>
+__global__ void __launch_bounds__(32 * most_widening_warps(kRows), 1)
+    widening_matmul(const __grid_constant__ WideningProduct p) {
 #if __CUDA_ARCH__ >= 800
-  using Warp = WideningWarp<T, kABits, kBBits, kIndex>;
-  constexpr Tile kTile = kWideningShapes[kIndex].tile();
   extern __shared__ __align__(128) char shared[];
   const simt::Block block = p.locate(blockIdx.x);
-  Warp warp(p, block);
-  if (Vendor::starts_early()) {  // Each thread asks L2 for a line of the weights' first step.
-    constexpr int kLines = ceil_div(kTile.k * kBBits / 8, 128);  // in a column
-    for (int i = threadIdx.x; i < block.cols * kLines; i += kThreads) {
-      if (i % kLines * 128 * 8 / kBBits < block.depth)
-        ptx::prefetch_to_l2(p.b_bytes(block) + i / kLines * p.b.line_stride + i % kLines * 128);
-    }
-  }
+  WideningWarp<T, kABits, kB, kRows> warp(p, block);
+  if (Vendor::starts_early()) warp.prefetch();
   Vendor::await_inputs();
-  if constexpr (kBBits == 4) {
-    warp.template multiply<DType::i4>();
-  } else {
-    with_byte_type(p.b_type, [&](auto type) { warp.template multiply<decltype(type)::value>(); });
-  }
+  warp.multiply();
   float* const copies = reinterpret_cast<float*>(shared);
   warp.lay_out(copies);
   __syncthreads();
-  simt::finish_narrow<Vendor>(p, block, {copies, 0, kTile.m, kTile.n, Warp::kPitch, kTile.k / 128});
+  simt::finish_narrow<Vendor>(p, block, {copies, 0, p.tile_rows, p.tile_cols, staged_pitch(p.tile_cols), p.warps.k});
 #endif
 }
 
-template <class T, int kABits, int kIndex = 0>
-void launch_widening_as(Vendor& vendor, int shape, const MatmulProblem& p, simt::Split split, Address workspace) {
-  if constexpr (kIndex + 1 < kWideningShapeCount) {
-    if (shape != kIndex) return launch_widening_as<T, kABits, kIndex + 1>(vendor, shape, p, split, workspace);
+template <class T, int kABits, int kRows = 32>
+void launch_widening_as(Vendor& vendor, const WideningShape& shape, const MatmulProblem& p, simt::Split split, Address workspace) {
+  if constexpr (kRows > (kABits == 16 ? 8 : 16)) {
+    if (shape.rows < kRows) return launch_widening_as<T, kABits, kRows / 2>(vendor, shape, p, split, workspace);
   }
-  constexpr WideningShape kShape = kWideningShapes[kIndex];
-  if constexpr (kABits == 16 || kShape.narrow_a) {
-    constexpr int kBytes = kShape.warps.k * WideningWarp<T, kABits, 8, kIndex>::kCopyFloats * sizeof(float);
-    constexpr int kThreads = kShape.threads();
-    const bool packed = p.dtype == DType::i4;
-    const auto kernel = packed ? mma_widening<T, kABits, 4, kIndex> : mma_widening<T, kABits, 8, kIndex>;
-    static Vendor::Devices permitted[2];
-    vendor.permit_shared(kernel, kBytes, permitted[packed]);
-    simt::launch_narrow_product(vendor, p, kShape.tile(), split, workspace,
-                                [&](const simt::NarrowProduct& product, int64_t blocks) {
-                                  vendor.launch(kernel, blocks, kThreads, product, kBytes);
-                                });
-  }
+  const Tile tile = shape.tile();
+  const int bytes = shape.warps.k * tile.m * staged_pitch(tile.n) * int{sizeof(float)};
+  const auto kernel = p.dtype == DType::i4 ? widening_matmul<T, kABits, DType::i4, kRows> : p.dtype == DType::i8 ? widening_matmul<T, kABits, DType::i8, kRows> : p.dtype == DType::e4m3 ? widening_matmul<T, kABits, DType::e4m3, kRows> : widening_matmul<T, kABits, DType::e5m2, kRows>;
+  simt::launch_narrow_product(vendor, p, tile, split, workspace, [&](const simt::NarrowProduct& product, int64_t blocks) {
+    vendor.launch(kernel, blocks, shape.threads(), WideningProduct{product, shape.warps}, bytes);
+  });
 }
 
 template <DType kType>
@@ -242,7 +233,7 @@ cudaError_t launch_mma_widening(const Gpu& gpu, cudaStream_t stream, int shape, 
                                 simt::Split split, Address workspace) {
   using T = std::conditional_t<kType == DType::bf16, __nv_bfloat16, __half>;
   return on_stream(gpu, stream, [&](Vendor& v) {
-    launch_widening_as<T, kType == DType::i8 ? 8 : 16>(v, shape, problem, split, workspace);
+    launch_widening_as<T, kType == DType::i8 ? 8 : 16>(v, kWideningShapes[shape], problem, split, workspace);
   });
 }
 

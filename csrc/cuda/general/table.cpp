@@ -9,30 +9,16 @@ namespace gpukern::cuda {
 namespace {
 
 simt::Machine machine_of(const Gpu& gpu) {
-  // Multiply-adds a clock in one multiprocessor, by compute capability.
-  struct Lanes {
-    int capability, f16, f32, f64;
-  };
-  constexpr Lanes kKnown[] = {{75, 128, 64, 2},
-                              {80, 256, 64, 32},
-                              {86, 128, 128, 2},
-                              {89, 128, 128, 2},
-                              {90, 256, 128, 64}};
-  Lanes lanes = {0, 128, 128, gpu.capability == 100 ? 64 : 2};
-  for (const Lanes& known : kKnown) {
-    if (known.capability == gpu.capability) lanes = known;
-  }
   const double launch_s = gpu.code >= 90 ? 1.1e-6 : 2e-6;
-  return {gpu.multiprocessors, gpu.clock_hz, 0.9 * gpu.memory_bytes_per_s, launch_s, lanes.f16,
-          lanes.f32,           lanes.f64,    lanes.capability != 0};
+  return {gpu.multiprocessors, gpu.clock_hz, 0.9 * gpu.memory_bytes_per_s, launch_s, gpu.lanes.f16,
+          gpu.lanes.f32, gpu.lanes.f64, gpu.lanes.documented};
 }
 
-// Multiply-adds a clock in one multiprocessor's tensor cores, through mma.sync. GeForce cards have
-// half of it, which ranks the kernels no differently.
-double tensor_lanes(const Gpu& gpu, const simt::Machine& machine, int element_bytes) {
-  if (element_bytes == 8) return machine.f64_lanes < 32 ? machine.f64_lanes : 2 * machine.f64_lanes;
-  const bool large = gpu.capability == 80 || gpu.capability == 100;
-  return (gpu.capability == 90 ? 2600.0 : large ? 2048.0 : 1024.0) / element_bytes;
+// Multiply-adds a clock in one multiprocessor's tensor cores, through mma.sync.
+double tensor_lanes(const Gpu& gpu, int element_bytes) {
+  constexpr double kMostOfMmaSync = 1300;  // Hopper's whole rate needs wgmma.
+  if (element_bytes == 8) return gpu.lanes.tensor_f64;
+  return 2 * std::min<double>(gpu.lanes.tensor_f16, kMostOfMmaSync) / element_bytes;
 }
 
 // Lines that start halfway through one of L2's 32-byte sectors take longer to copy.
@@ -64,7 +50,7 @@ MatmulKernel mma_kernel(const Gpu& gpu, const simt::Machine& machine, int index)
   const int fitting =
       gpu.shared_bytes_per_multiprocessor / (shape.stages * shape.stage_bytes() + 1024);
   const double multiplying =
-      tile.m * tile.n * tile.k / tensor_lanes(gpu, machine, shape.element_bytes);
+      tile.m * tile.n * tile.k / tensor_lanes(gpu, shape.element_bytes);
   model.resident = std::clamp(fitting, 1, model.resident);
   model.step_alone = std::max(model.step_alone, multiplying);
   model.step_shared = std::max(model.step_shared, multiplying);
@@ -103,24 +89,26 @@ MatmulKernel mma_kernel(const Gpu& gpu, const simt::Machine& machine, int index)
 MatmulKernel widening_kernel(const Gpu& gpu, const simt::Machine& machine, int index) {
   const WideningShape& shape = kWideningShapes[index];
   const Tile tile = shape.tile();
-  const auto estimate = [=, lanes = tensor_lanes(gpu, machine, 2)](const MatmulProblem& p) {
+  const auto estimate = [=, lanes = tensor_lanes(gpu, 2)](const MatmulProblem& p) {
     // L1 takes a clock for each cache line that a load touches.
     const double b_bytes = p.dtype == DType::i4 ? 0.5 : 1, warps = shape.threads() / 32;
     const double rows = double(std::min<int64_t>(shape.rows, p.m));
-    const double loads = warps * (2 * b_bytes * shape.cols + 2 * rows * p.a.element.bytes / b_bytes);
-    const double widening = warps * (shape.cols * 2.0 + 40);
-    const double step = std::max({loads, widening, 1.6 * tile.m * tile.n * tile.k / lanes});
-    return simt::estimate(p, tile, {shape.cols == 32 ? 2 : 1, std::max(step, 1000.0), step, 1500, 500}, machine);
+    const double loads = 2 * b_bytes * kWideningCols + 2 * rows * p.a.element.bytes / b_bytes;
+    const double instructions = 80 + shape.rows * (is_narrow(p.a.element.dtype) ? 8 : 3);
+    const double step = std::max(warps * std::max(loads, instructions), 1.6 * tile.m * tile.n * tile.k / lanes);
+    const int resident = most_widening_warps(shape.rows) / int(warps);
+    const double start = 3000 + tile.m * tile.n / 2.0;
+    return simt::estimate(p, tile, {resident, std::max(step, 1200.0), step, start, start / resident}, machine);
   };
   MatmulKernel kernel = simt::product_kernel(
-      shape.name, kNarrowTypes, tile, estimate,
+      "mma_widening_" + std::to_string(tile.m) + "x" + std::to_string(tile.n) + "x" + std::to_string(tile.k), kNarrowTypes, tile, estimate,
       [&gpu, index](Queue& queue, const MatmulProblem& p, simt::Split split, Address workspace) {
         const DType a = p.a.element.dtype;
         MmaLauncher* const launch = a == DType::f16    ? launch_mma_widening<DType::f16>
                                     : a == DType::bf16 ? launch_mma_widening<DType::bf16> : launch_mma_widening<DType::i8>;
         on_queue(gpu, launch)(queue, index, p, split, workspace);
       });
-  kernel.a_dtypes = shape.narrow_a ? kHalfTypes.with(kNarrowTypes) : kHalfTypes;
+  kernel.a_dtypes = shape.rows > 8 ? kHalfTypes.with(kNarrowTypes) : kHalfTypes;
   kernel.a_layouts = Layouts::row_major, kernel.b_layouts = Layouts::column_major;
   kernel.operand_alignment = 16;
   kernel.refusal = [tile](const MatmulProblem& p) {
@@ -133,19 +121,6 @@ MatmulKernel widening_kernel(const Gpu& gpu, const simt::Machine& machine, int i
     return simt::refuse_large_grid(p, tile);
   };
   return kernel;
-}
-
-// With the largest int8 and float64 tiles of each kind that the table has.
-void add_residue_kernels(const Gpu& gpu, const simt::Machine& machine, KernelTable& table) {
-  const auto find = [&](const std::string& name) {
-    return std::find_if(table.matmul.begin(), table.matmul.end(),
-                        [&](const MatmulKernel& kernel) { return kernel.name == name; });
-  };
-  for (const char* name : {"wgmma_int8_128x256", "mma_8bit_128x128"}) {
-    if (find(name) == table.matmul.end()) continue;
-    table.matmul.push_back(simt::residue_kernel(machine, *find(name), *find("mma_f64_128x128"),
-                                                on_queue(gpu, launch_residue_pass)));
-  }
 }
 
 }  // namespace
@@ -166,7 +141,9 @@ void add_general_kernels(const Gpu& gpu, KernelTable& table) {
     add_attention(gpu, table);
     for (int i = 0; i < kMmaShapeCount; ++i) table.matmul.push_back(mma_kernel(gpu, machine, i));
     for (int i = 0; i < kWideningShapeCount; ++i) table.matmul.push_back(widening_kernel(gpu, machine, i));
-    add_residue_kernels(gpu, machine, table);
+    for (const char* int8 : {"wgmma_int8_128x256", "mma_8bit_128x128"}) {
+      simt::add_residue_kernel(machine, int8, "mma_f64_128x128", on_queue(gpu, launch_residue_pass), table);
+    }
   }
 }
 

@@ -1,9 +1,10 @@
 add_library(gpukern_cuda_hopper STATIC
   instances_byte.cu instances_float32.cu instances_int8.cu instances_large.cu instances_small.cu
   instances_transposed.cu instances_weight.cu
-  repair.cu rewrite.cu sum_slices.cu
+  largest_cluster.cu repair.cu rewrite.cu sum_slices.cu
   cost_model.cpp launch.cpp plan.cpp rewritten.cpp table.cpp tensor_maps.cpp)
 target_link_libraries(gpukern_cuda_hopper PRIVATE gpukern_cuda_common)
+target_compile_definitions(gpukern_cuda_hopper INTERFACE GPUKERN_CUDA_HOPPER)
 gpukern_require_full_speed(gpukern_cuda_hopper)
 # wgmma exists on sm_90a alone, and its PTX is of no use to later cards.
 set_target_properties(gpukern_cuda_hopper PROPERTIES CUDA_ARCHITECTURES 90a-real)

@@ -80,7 +80,7 @@ constexpr int part_width_of(int tile_n) { return tile_n > 128 ? tile_n / 2 : til
 constexpr bool adds_integers(Math math, int tile_n) { return math == Math::int8 && tile_n < 256; }
 
 // Each width of a transposed kernel has its own inner loop, which takes time to compile.
-constexpr int width_step_of(Math math) { return math == Math::half ? 8 : math == Math::weights ? 64 : 32; }
+constexpr int width_step_of(Math math) { return math == Math::half ? 8 : math == Math::weights ? 128 : 32; }
 
 using Divisor = simt::Divisor<uint32_t>;
 

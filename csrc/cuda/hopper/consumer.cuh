@@ -30,17 +30,19 @@ struct Consumer {
       if constexpr (S::kMath == Math::int8) {
         multiply_integers(scales, args.c.exact, steps, sums);
       } else {
-        with_input(args.narrow, [&](auto input) { multiply_bytes<decltype(input)::value>(scales, steps, sums); });
+        const Narrow& x = args.narrow;
+        if (x.a_type == DType::e4m3 && x.b_type == DType::e4m3 && !x.a_scales.varies && !x.b_scales.varies) {
+          multiply_bytes<Input::e4m3, false>(scales, steps, sums);
+        } else {
+          with_input(x, [&](auto input) { multiply_bytes<decltype(input)::value, true>(scales, steps, sums); });
+        }
         scales.apply(sums, sums);
       }
     } else if constexpr (S::kMath == Math::weights) {
-      WeightLoader loader(args.narrow, work, warp * kWarpRows);
-      with_width<S::kN>(args.width, [&](auto width) {
-        with_constant(args.bfloat16, [&](auto bfloat16) {
-          constexpr Input kInput = decltype(bfloat16)::value ? Input::bf16 : Input::f16;
-          multiply_fragments<kInput, decltype(width)::value>(loader, steps, sums);
-        });
-      });
+      const Weights kind = kind_of(args.narrow);
+      if (kind == Weights::int8_by_line) return multiply_weights<Weights::int8_by_line>(args, work, sums);
+      if (kind == Weights::int4) return multiply_weights<Weights::int4>(args, work, sums);
+      multiply_weights<Weights::other>(args, work, sums);
     } else if constexpr (S::kMath == Math::tf32 && S::kTransposed) {
       with_width<S::kN>(args.width, [&](auto width) {
         const Tf32Loader loader(warp * kWarpRows);
@@ -144,15 +146,16 @@ struct Consumer {
 
   // float8 instructions keep about 14 bits of a sum, so each step's starts from zero. While one
   // warpgroup adds those to its totals, the other's instructions run.
-  template <Input kInput>
+  template <Input kInput, bool kScalesMayVary>
   __device__ __forceinline__ void multiply_bytes(TileScales<S>& scales, int steps, Sums& sums) {
     constexpr int kWidth = part_width_of(S::kN);
     const int panel_offset = warp / 4 * kPanelBytes;
 #pragma unroll
     for (float& sum : sums) sum = 0;
+    stage.full().wait(stage.parity);
 #pragma unroll 1
     for (int step = 0; step < steps; ++step) {
-      const Stage<S> current = acquire();
+      const Stage<S> current = stage;
 #pragma unroll
       for (int first = 0; first < S::kN; first += kWidth) {
         std::conditional_t<kInput == Input::s8, int32_t, float> fresh[kWidth / 2];
@@ -164,7 +167,11 @@ struct Consumer {
               Descriptor<true, kWidth>::at(current.b() + first * kStepBytes, i), i > 0);
         }
         wgmma_commit();
-        const float2 factors = scales.take_factors(first / kWidth);
+        const float2 factors = kScalesMayVary ? scales.take_factors(first / kWidth) : float2{1, 1};
+        if (first + kWidth == S::kN) {  // Waiting for the next stage now takes no time from the adding.
+          stage.advance();
+          if (step + 1 < steps) stage.full().wait(stage.parity);
+        }
         wgmma_finish<kWidth>(fresh);
         if (first + kWidth == S::kN) release(current.empty());
 #pragma unroll
@@ -173,6 +180,20 @@ struct Consumer {
         }
       }
     }
+  }
+
+  template <Weights kKind, int kWidth = S::kN>
+  __device__ __forceinline__ void multiply_weights(const GemmArguments& args, const Work& work, Sums& sums) {
+    if constexpr (kWidth > S::kWidthStep) {
+      if (args.width < kWidth) return multiply_weights<kKind, kWidth - S::kWidthStep>(args, work, sums);
+    }
+    WeightLoader<kKind> loader(args.narrow, work, warp * kWarpRows);
+    if (args.bfloat16) {
+      multiply_fragments<Input::bf16, kWidth>(loader, work.steps, sums);
+    } else {
+      multiply_fragments<Input::f16, kWidth>(loader, work.steps, sums);
+    }
+    loader.template finish<kWidth / 2>(sums);
   }
 
   // For an a that passes through registers: half a step loads while a half is in

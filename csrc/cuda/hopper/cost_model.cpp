@@ -8,7 +8,6 @@
 namespace gpukern::cuda::hopper {
 namespace {
 
-constexpr float kMultiplyAddsPerClock = 2048;
 constexpr float kTermProducts = 6;
 constexpr float kSmoothActivationClocks = 0.15f, kResidualClocks = 0.13f;  // for each result
 // A warpgroup waits for each part of a step of bytes, and then adds it up.
@@ -139,7 +138,7 @@ float CostModel::l2_clocks(const Plan& plan, const Load& load) const {
 // Of a warpgroup's step. An instruction that takes a from registers has a floor, however narrow.
 float CostModel::tensor_clocks() const {
   const Costs& c = costs_;
-  const float plain = float(kPanel * kernel_.n * kPanel) / kMultiplyAddsPerClock * c.multiplying;
+  const float plain = float(kPanel * kernel_.n * kPanel) / float(gpu_.lanes.tensor_f16) * c.multiplying;
   if (!takes_fragments(kernel_.math, kernel_.transposed)) return plain;
   if (kernel_.math == Math::tf32) return plain + c.feeding_tf32;
   if (kernel_.math == Math::weights) return slowest_of(kShortestWidenedStep, plain + c.feeding);

@@ -4,6 +4,6 @@
 namespace gpukern::cuda::hopper {
 
 template GemmKernel gemm_kernel<Math::weights, 128, 256, kTransposed>();
-template GemmKernel gemm_kernel<Math::weights, 64, 64, kTransposed>();
+template GemmKernel gemm_kernel<Math::weights, 128, 64, kTransposed>();
 
 }  // namespace gpukern::cuda::hopper

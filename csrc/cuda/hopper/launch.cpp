@@ -179,7 +179,7 @@ const char* refusal_of(const GemmKernel& kernel, const MatmulProblem& p) {
   constexpr int64_t kLimit = int64_t{1} << 30;
   if (std::max({p.m, p.n, p.k}) > kLimit) return "it takes dimensions up to 2^30";
   // The bound is loose, but needs no division.
-  const double rows = double(p.m) / (kernel.transposed ? width_step_of(kernel.math) : kPanel) + 1;
+  const double rows = double(p.m) / (kernel.transposed ? std::min(width_step_of(kernel.math), kPanel) : kPanel) + 1;
   const double columns = double(p.n) / (kernel.transposed ? kPanel : kernel.n) + 1;
   if (rows * columns * double(p.products()) > kLimit) {
     return "it takes up to 2^30 tiles";

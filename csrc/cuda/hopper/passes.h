@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cuda/hopper/arguments.h"
+#include "cuda/gpu.h"
 #include "cuda/launch.h"
 
 namespace gpukern::cuda::hopper {
@@ -13,6 +14,9 @@ inline cudaError_t launch_overlapped(const void* kernel, Launch shape, const voi
   shape.overlap = true;
   return cuda::launch(kernel, shape, arguments, stream);
 }
+
+// Of blocks that each fill a multiprocessor, up to kMaxCluster. A slice of a card may allow fewer.
+int largest_cluster(const Gpu& gpu);
 
 // Adds up, in a fixed order, the sums that slices of k left in a workspace, and finishes them.
 struct SumSlicesArguments {

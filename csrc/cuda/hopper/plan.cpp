@@ -7,6 +7,7 @@
 #include "core/contract/matmul_key.h"
 #include "core/contract/recent_values.h"
 #include "cuda/hopper/cost_model.h"
+#include "cuda/hopper/passes.h"
 #include "cuda/workspaces.h"
 
 namespace gpukern::cuda::hopper {
@@ -26,7 +27,7 @@ void for_each_width(const Gpu& gpu, const GemmKernel& kernel, const MatmulProble
   const int64_t rows = ceil_div(seen.m, kernel.m) * seen.products();
   const int64_t in_wave = gpu.multiprocessors / rows;
   const int64_t in_clusters = usable_multiprocessors(gpu, kMaxCluster) / rows;
-  const int step = width_step_of(kernel.math);
+  const int step = std::min(width_step_of(kernel.math), kernel.n);
   uint32_t visited = 0;
   for (int64_t columns : {fewest, round_up(fewest, 2), round_up(fewest, 4), in_wave, in_wave / 2,
                           in_clusters / 2 * 2, in_clusters / 4 * 4, in_clusters / 4 * 2}) {
@@ -57,8 +58,10 @@ void for_each_slicing(float blocks, float usable, float steps, Visit visit) {
 template <class Visit>
 void for_each_division(const Gpu& gpu, const GemmKernel& kernel, const CostModel& model,
                        Visit visit) {
+  const int largest = largest_cluster(gpu);
   for (const auto& [rows, columns] : kClusterShapes) {
     const int neighbours = rows * columns;
+    if (neighbours > largest) continue;
     Plan plan{kernel.n, rows, columns};
     const float blocks = model.blocks(plan);
     // A cluster takes some steps to repay its start, and few of its blocks may lack a tile.
@@ -71,7 +74,7 @@ void for_each_division(const Gpu& gpu, const GemmKernel& kernel, const CostModel
     // A cluster splits k only to fill idle multiprocessors.
     for (int parts : {2, 3, 4, 8}) {
       const int cluster = neighbours * parts;
-      if (cluster > kMaxCluster || blocks * parts > usable_multiprocessors(gpu, cluster)) break;
+      if (cluster > largest || blocks * parts > usable_multiprocessors(gpu, cluster)) break;
       if (model.steps < 2 * parts || (model.exact && !adds_integers(kernel.math, kernel.n))) break;
       if (parts == 8 && kernel.consumer_warps() > 8) break;       // the sums might not fit
       if (cluster != 6) visit({kernel.n, rows, columns, parts});  // six divides groups worst

@@ -94,7 +94,7 @@ inline std::vector<GemmKernel> byte_tiles() {
 inline std::vector<GemmKernel> weight_tiles() {
   return {
       gemm_kernel<Math::weights, 128, 256, kTransposed>(),
-      gemm_kernel<Math::weights, 64, 64, kTransposed>(),
+      gemm_kernel<Math::weights, 128, 64, kTransposed>(),
   };
 }
 

@@ -44,7 +44,7 @@ void launch_matvec(Stream& stream, const simt::MatvecPlan& plan, const MatmulPro
 
 void launch_direct_matmul(Stream& stream, const MatmulProblem& problem) {
   Vendor vendor(stream);
-  simt::launch_direct_matmul</*kWithFloat64=*/false>(vendor, problem);
+  simt::launch_direct_matmul<kDirectTypes>(vendor, problem);
 }
 
 void launch_fma_peak(Stream& stream, DType dtype, int blocks, int64_t iterations, Address outputs) {

@@ -1,37 +1,40 @@
 // The matrix instruction by itself: issued once for `check`, and in a loop for `bench`.
 #pragma once
 
+#include "core/contract/narrow_types.h"
 #include "hip/units/unit.h"
 
 namespace gpukern::hip {
 
 struct ProbeArgs {
-  const short *a, *b;  // all three 16 x 16 and row-major
-  float* d;
+  const void *a, *b;  // all three row-major
+  void* d;
 };
 
 // d = a @ b + d. Any wave but the first leaves.
-template <class Unit, class T>
+template <class Unit>
 __device__ __forceinline__ void issue_once(const ProbeArgs& args) {
+  using T = typename Unit::Element;
+  using Operand = typename Unit::Operand;
   const auto lane = static_cast<int>(threadIdx.x);
   if (lane >= Unit::kWave) return;
-  typename Unit::Bits a = {}, b = {};
+  T a[Unit::kRunLength], b[Unit::kRunLength];
 #pragma unroll
-  for (int i = 0; i < kRunLength<Unit>; ++i) {
-    const int depth = run_of<Unit>(lane) * kRunLength<Unit> + i;
-    a[i] = args.a[line_of(lane) * kSide + depth];
-    b[i] = args.b[depth * kSide + line_of(lane)];
+  for (int i = 0; i < Unit::kRunLength; ++i) {
+    const int depth = Unit::run_of(lane) * Unit::kRunLength + i;
+    a[i] = static_cast<const T*>(args.a)[line_of(lane) * Unit::kDepth + depth];
+    b[i] = static_cast<const T*>(args.b)[depth * kSide + line_of(lane)];
   }
-  const auto offset_of = [lane](int i) {
-    return Unit::place_of(lane, i).row * kSide + Unit::place_of(lane, i).col;
+  const auto sum_at = [&](int i) {
+    const Place at = Unit::place_of(lane, i);
+    return static_cast<typename Unit::Sum*>(args.d) + at.row * kSide + at.col;
   };
   typename Unit::Sums sums = {};
 #pragma unroll
-  for (int i = 0; i < kSumsPerLane<Unit>; ++i) sums[i] = args.d[offset_of(i)];
-  using Operand = OperandOf<Unit, T>;
+  for (int i = 0; i < Unit::kSumsPerLane; ++i) sums[i] = *sum_at(i);
   sums = Unit::multiply(simt::bits_as<Operand>(a), simt::bits_as<Operand>(b), sums);
 #pragma unroll
-  for (int i = 0; i < kSumsPerLane<Unit>; ++i) args.d[offset_of(i)] = sums[i];
+  for (int i = 0; i < Unit::kSumsPerLane; ++i) *sum_at(i) = sums[i];
 }
 
 struct PeakArgs {
@@ -41,15 +44,20 @@ struct PeakArgs {
 };
 
 // See MatrixPeak for what this computes.
-template <class Unit, class T>
+template <class Unit>
 __device__ __forceinline__ void issue_in_loop(const PeakArgs& args) {
+  using T = typename Unit::Element;
   using Sums = typename Unit::Sums;
-  const auto one = simt::bits_as<short>(static_cast<T>(args.one));
-  const auto ones = simt::bits_as<OperandOf<Unit, T>>(typename Unit::Bits{} + one);
+  T run[Unit::kRunLength];
+#pragma unroll
+  for (T& one : run) {
+    one = T(std::is_same_v<T, E4M3> ? Float8<4>::from_float(simt::bits_as<uint32_t>(args.one)) : args.one);
+  }
+  const auto ones = simt::bits_as<typename Unit::Operand>(run);
   Sums chains[MatrixPeak::kChains];
 #pragma unroll
   for (int c = 0; c < MatrixPeak::kChains; ++c) {
-    chains[c] = Sums{} + args.one * static_cast<float>(c * MatrixPeak::kGrowth);
+    chains[c] = Sums{} + static_cast<typename Unit::Sum>(args.one * float(c * MatrixPeak::kSteps * Unit::kDepth));
   }
   for (int iteration = 0; iteration < args.iterations; ++iteration) {
 #pragma unroll
@@ -62,9 +70,9 @@ __device__ __forceinline__ void issue_in_loop(const PeakArgs& args) {
 #pragma unroll
   for (const Sums& chain : chains) {
 #pragma unroll
-    for (int i = 0; i < kSumsPerLane<Unit>; ++i) total += chain[i];
+    for (int i = 0; i < Unit::kSumsPerLane; ++i) total += static_cast<float>(chain[i]);
   }
-  args.outputs[simt::thread_in_grid()] = total / kSumsPerLane<Unit>;
+  args.outputs[simt::thread_in_grid()] = total / Unit::kSumsPerLane;
 }
 
 }  // namespace gpukern::hip

@@ -1,16 +1,12 @@
-// Defines GPUKERN_HIP_UNIT as the matrix unit of the card that this pass compiles for. It stays
-// undefined in the host's pass, and for a card without one. architecture.cpp has the host's list.
+// `Native` is the family of matrix unit of the card that this pass compiles for. It has no
+// instructions in the host's pass, or for a card without one. architecture.cpp has the host's list.
 #pragma once
 
-#if defined(__gfx928__) || defined(__gfx936__) || defined(__gfx938__)
-// A release of DTK may know a card before its MMAC. The rest must still build; the matrix kernels
-// are then empty, and their self-test withdraws them.
-#if __has_builtin(__builtin_amdgcn_mmac_f32_16x16x16f16) || \
-    __has_builtin(__builtin_hcu_mmac_f32_16x16x16_f16) ||   \
-    (defined(__gfx938__) && __has_builtin(__builtin_hcu_mmac_f32_16x16x16_f16_lit_lts))
+#include "hip/units/unit.h"
+
+#if defined(__gfx928__) || defined(__gfx92a__) || defined(__gfx936__) || defined(__gfx938__) || defined(__gfx946__)
 #include "hip/units/mmac.h"
 #define GPUKERN_HIP_UNIT Mmac
-#endif
 #elif defined(__gfx90a__) || defined(__gfx942__) || defined(__gfx950__)
 #include "hip/units/mfma.h"
 #define GPUKERN_HIP_UNIT Mfma
@@ -22,4 +18,10 @@
 #elif defined(__gfx1200__) || defined(__gfx1201__)
 #include "hip/units/wmma_gfx12.h"
 #define GPUKERN_HIP_UNIT WmmaGfx12
+#else
+#define GPUKERN_HIP_UNIT Family
 #endif
+
+namespace gpukern::hip {
+using Native = GPUKERN_HIP_UNIT;
+}

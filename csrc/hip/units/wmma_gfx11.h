@@ -5,22 +5,25 @@
 
 namespace gpukern::hip {
 
-struct WmmaGfx11 {
+struct WmmaGfx11 : Family {
   static constexpr int kWave = 32;
-  using Halves = Half16;  // A whole line, which both halves of the wave must hold.
-  using Bits = Short16;
-  using Sums = Float8;
+  static constexpr int kRuns = 1;  // A whole line, which both halves of the wave must hold.
 
   // A lane has every other row of one column.
+  template <class>
   static constexpr Place place_of(int lane, int i) {
     return {2 * i + group_of(lane), line_of(lane)};
   }
 
-  static __device__ __forceinline__ Sums multiply(Halves a, Halves b, Sums c) {
+  static __device__ __forceinline__ Single8 multiply(Tag<_Float16>, Half16 a, Half16 b, Single8 c) {
     return __builtin_amdgcn_wmma_f32_16x16x16_f16_w32(a, b, c);
   }
-  static __device__ __forceinline__ Sums multiply(Bits a, Bits b, Sums c) {
+  static __device__ __forceinline__ Single8 multiply(Tag<BFloat16>, Short16 a, Short16 b, Single8 c) {
     return __builtin_amdgcn_wmma_f32_16x16x16_bf16_w32(a, b, c);
+  }
+  // Both operands are signed, and the sums wrap.
+  static __device__ __forceinline__ Int8 multiply(Tag<int8_t>, Int4 a, Int4 b, Int8 c) {
+    return __builtin_amdgcn_wmma_i32_16x16x16_iu8_w32(true, a, true, b, c, false);
   }
 };
 

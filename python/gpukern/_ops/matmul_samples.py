@@ -34,11 +34,17 @@ def _exact(subject: Subject, shape: tuple[int, int, int], variant: int) -> float
         options |= {"bias": small_integers((n,), sums, 3), "scale": -2.0}
         if min(m, n) > 1:  # relu could hide the fault in a short result.
             options["activation"], a[m // 2, 0] = "relu", np.nan
+    if variant == 0:  # Some units apply relu themselves, but only without a scale.
+        _compare(subject, a, b, options | {"scale": 1.0})
+    return _compare(subject, a, b, options)
+
+
+def _compare(subject: Subject, a: Any, b: Any, options: dict[str, Any]) -> float:
     value = matmul(a, b, precision="tf32", device=subject.device, **options).value
     with np.errstate(invalid="ignore"):
         expected = a.astype(np.float32) @ b.astype(np.float32) + options.get("bias", 0)
         expected = np.maximum(expected, 0) if "activation" in options else expected
-    return require_equal("x".join(map(str, shape)), value, expected * options.get("scale", 1))
+    return require_equal("x".join(map(str, (*value.shape, len(b)))), value, expected * options.get("scale", 1))
 
 
 def _random(subject: Subject, shape: tuple[int, int, int], activation: str | None) -> float:

@@ -20,8 +20,11 @@ def _repeated(values: Array, shape: tuple[int, ...]) -> Array:
 
 def uniform(shape: tuple[int, ...], dtype: DType, seed: int, limit: float = 1.0) -> Array:
     """Values from -limit to limit."""
-    count = min(math.prod(shape), _PERIOD)
-    return _repeated(np.random.default_rng(seed).uniform(-limit, limit, count).astype(dtype), shape)
+    count, random = min(math.prod(shape), _PERIOD), np.random.default_rng(seed)
+    values = random.uniform(-limit, limit, count)
+    if dtype.kind == "c":
+        return _repeated((values + 1j * random.uniform(-limit, limit, count)).astype(dtype), shape)
+    return _repeated(values.astype(dtype), shape)
 
 
 def small_integers(shape: tuple[int, ...], dtype: DType, seed: int) -> Array:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 from gpukern._backends import Target
-from gpukern._dtypes import DTYPES
+from gpukern._dtypes import COMPLEX, DTYPES
 from gpukern._errors import DeviceError, VerificationError
 from gpukern._verify.data import describe_fault
 from gpukern.diagnostics._host_memory import free_bytes, is_host_shortage, shortage_row
@@ -86,7 +86,7 @@ class Case:
 
 
 def require_dtype(target: Target, code: int) -> None:
-    if code not in target.dtypes:
+    if COMPLEX.get(code, code) not in target.dtypes:
         has = ", ".join(DTYPES[each].name for each in sorted(target.dtypes))
         raise TypeError(f"bench: {target.device} has no {DTYPES[code]}; use one of {has}")
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from gpukern._arguments import is_whole
 from gpukern._backends import Target
-from gpukern._dtypes import DTYPES, FLOATS
+from gpukern._dtypes import COMPLEX, DTYPES, FLOATS, INT32, NARROW
 from gpukern._verify.activations import ACTIVATIONS
 
 Shape = tuple[int, int, int]
@@ -64,13 +64,14 @@ def _choice(name: str, value: Any, allowed: tuple[str, ...]) -> str:
 
 
 def _dtype(name: str, value: Any) -> int:
-    for code in FLOATS:
+    allowed = (*FLOATS, *COMPLEX, *(NARROW if name.strip("-") == "dtype" else [INT32]))
+    for code in allowed:
         dtype = DTYPES[code]
         if value == dtype.name if isinstance(value, str) else value in (dtype.type, dtype):
             return code
     error = ValueError if isinstance(value, str) else TypeError
     raise error(
-        f"bench: {name} is {value!r}; use one of {', '.join(DTYPES[c].name for c in FLOATS)}"
+        f"bench: {name} is {value!r}; use one of {', '.join(DTYPES[c].name for c in allowed)}"
     )
 
 

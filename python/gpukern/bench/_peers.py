@@ -1,7 +1,7 @@
 """Times NumPy, PyTorch or CuPy on the same data, and in the same way, as our kernels."""
 
 import contextlib
-import importlib
+import importlib.util
 import itertools
 import time
 from abc import ABC, abstractmethod
@@ -35,7 +35,7 @@ class Work:
 def roughly_equal(theirs: Array, ours: Array) -> bool:
     """Whether another implementation did the same work. Its accuracy is its own affair."""
     at = np.linspace(0, ours.size - 1, _COMPARED).astype(np.int64)
-    x, y = (np.ravel(each)[at].astype(np.float64) for each in (theirs, ours))
+    x, y = (np.ravel(each)[at].astype(np.complex128) for each in (theirs, ours))
     return bool(np.linalg.norm(x - y) <= _LOOSE_TOLERANCE * np.linalg.norm(y))
 
 
@@ -100,15 +100,18 @@ def _on_host_clock(work: Callable[[], None]) -> float:
 
 
 class _NumPy(Peer):
-    # NumPy's own 16-bit loops have no BLAS behind them, and would take hours.
+    # NumPy's own 8-bit and 16-bit loops have no BLAS behind them, and would take hours.
     def upload(self, array: Array) -> Array:
-        return array.astype(np.float32 if array.itemsize == 2 else array.dtype)
+        return array.astype(np.float32 if array.itemsize <= 2 else array.dtype)
 
     def download(self, array: Array) -> Array:
         return array
 
+    def matmul(self, out: Any, a: Any, b: Any) -> None:
+        np.matmul(a, b, out=out, casting="unsafe")
+
     def note(self, dtype: DType) -> str | None:
-        return "NumPy works on float32 copies of the data" if dtype.itemsize == 2 else None
+        return "NumPy works on float32 copies of the data" if dtype.itemsize <= 2 else None
 
     def time(self, enqueue: Callable[[], None], hold_s: float, work: Work) -> float:
         return _on_host_clock(enqueue)
@@ -122,22 +125,32 @@ class _Torch(Peer):
             self._device = library.device("cpu")
         elif backend == "metal" and library.backends.mps.is_available():
             self._device = library.device("mps")
+        elif backend == "ascend" and importlib.util.find_spec("torch_npu"):
+            importlib.import_module("torch_npu")
+            self._device = library.device("npu", target.device.index)
         elif getattr(version, backend, None) and library.cuda.is_available():
             self._device = library.device("cuda", target.device.index)
         else:
             raise ValueError(f"bench: this PyTorch cannot use {target.device}; try numpy")
+        self._one = library.ones((), device=self._device)
 
     def upload(self, array: Array) -> Any:
+        if array.dtype.kind == "c":
+            return self.library.from_numpy(array).to(self._device, copy=True)
         bits = self.library.from_numpy(array.view(f"i{array.itemsize}"))
         return bits.view(getattr(self.library, array.dtype.name)).to(self._device, copy=True)
 
     def download(self, array: Any) -> Array:
-        values: Array = array.float().cpu().numpy()
+        values: Array = (array if array.is_complex() else array.float()).cpu().numpy()
         return values
 
     def matmul(self, out: Any, a: Any, b: Any) -> None:
         if out.dtype == a.dtype:
             self.library.mm(a, b, out=out)
+        elif a.dtype == self.library.int8:
+            self.library._int_mm(a, b, out=out)
+        elif a.element_size() == 1:
+            self.library._scaled_mm(a, b, self._one, self._one, out_dtype=out.dtype, out=out)
         else:
             self.library.mm(a, b, out_dtype=out.dtype, out=out)
 
@@ -158,6 +171,9 @@ class _Torch(Peer):
 
     def time(self, enqueue: Callable[[], None], hold_s: float, work: Work) -> float:
         torch = self.library
+        if self._device.type == "npu":  # It has no kernel that waits, so the host's gaps count.
+            with torch.npu.device(self._device):
+                return _between_events(torch.npu, enqueue)
         if self._device.type != "cuda":
 
             def finish() -> None:
@@ -167,13 +183,17 @@ class _Torch(Peer):
 
             return _on_host_clock(finish)
         with torch.cuda.device(self._device), self._precision(work.tf32):
-            start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
             torch.cuda._sleep(int(hold_s * self.target.runtime.info.clock_hz))
-            start.record()
-            enqueue()
-            end.record()
-            end.synchronize()
-            return float(start.elapsed_time(end)) / 1e3
+            return _between_events(torch.cuda, enqueue)
+
+
+def _between_events(module: Any, enqueue: Callable[[], None]) -> float:
+    start, end = (module.Event(enable_timing=True) for _ in range(2))
+    start.record()
+    enqueue()
+    end.record()
+    end.synchronize()
+    return float(start.elapsed_time(end)) / 1e3
 
 
 class _CuPy(Peer):

@@ -8,7 +8,7 @@ import numpy.random  # noqa: F401 (Loaded on first use, it could find no room un
 import typer
 
 import gpukern
-from gpukern.cli import _bench, _burn, _check, _compare, _fleet, _info, _report, _signals
+from gpukern.cli import _bench, _bug_report, _burn, _check, _compare, _fleet, _info, _report, _signals
 from gpukern.cli._command import FAILED, INTERRUPTED, MISUSED, PASSED
 from gpukern.cli._streams import surviving_output
 from gpukern.cli._terminal import complain
@@ -23,6 +23,7 @@ _COMMANDS = (
     _compare.compare,
     _fleet.fleet,
     _report.report,
+    _bug_report.bug_report,
 )
 
 # Click's, which some versions of Typer carry a copy of and none exports.

@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from gpukern._dtypes import BFLOAT16, DTYPES, FLOAT16, FLOAT32, FLOAT64
+from gpukern._dtypes import DTYPES, E4M3, E5M2, FLOATS, INT8
 from gpukern.cli import _signals
 from gpukern.cli._burn_tables import show_results, status_display
 from gpukern.cli._command import BackendFlag, DeviceFlag, JsonFlag, Session
@@ -18,7 +18,7 @@ from gpukern.diagnostics._burn import BURN, Burner, Settings
 from gpukern.diagnostics._burn_load import KnownProducts, Memory
 from gpukern.diagnostics._burn_observer import start
 
-_TYPES = {DTYPES[code].name: code for code in (FLOAT16, BFLOAT16, FLOAT32, FLOAT64)}
+_TYPES = {DTYPES[code].name: code for code in (*FLOATS, INT8, E4M3, E5M2)}
 _LONGEST_S = 30 * 24 * 3600
 _TICK_S = 0.05
 # A longer gap between ticks means that the process was suspended, which is no device's fault.
@@ -83,7 +83,7 @@ def _leave_stuck_devices(burners: list[Burner], code: int) -> None:
 def burn(
     seconds: Annotated[float, typer.Option(metavar="N", help="How long to burn.")] = 60,
     dtype: Annotated[
-        str, typer.Option(metavar="TYPE", help="float16, bfloat16, float32 or float64.")
+        str, typer.Option(metavar="TYPE", help=", ".join(_TYPES) + ".")
     ] = "float16",
     memory: Annotated[
         str | None,

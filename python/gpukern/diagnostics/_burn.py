@@ -8,8 +8,9 @@ from dataclasses import dataclass
 
 from gpukern import _core
 from gpukern._backends import Target
-from gpukern._dtypes import DTYPES
+from gpukern._dtypes import DTYPES, usual_result
 from gpukern._errors import DeviceError
+from gpukern._quantized import PLAIN
 from gpukern._verify.data import describe_fault
 from gpukern.bench._sampling import spread_of
 from gpukern.diagnostics._burn_load import KnownProducts, Load, Memory, plan_load
@@ -129,7 +130,7 @@ class Burner:
         if self._stopping.is_set():
             return None
         self._expect_answer(_SET_UP_PATIENCE)
-        product = _core.matmul(load.dtype, load.dtype, "none", False)
+        product = _core.matmul(load.dtype, usual_result(load.dtype), "none", False, False, PLAIN, PLAIN)
         workload = _core.Workload(
             runtime, product, (known.a, known.b), (0, 1), load.kernel, load.sets
         )

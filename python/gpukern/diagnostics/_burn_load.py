@@ -9,7 +9,7 @@ import numpy as np
 
 from gpukern import _core
 from gpukern._backends import Target
-from gpukern._dtypes import DTYPES, FLOAT16, FLOAT32, FLOAT64
+from gpukern._dtypes import DTYPES, E4M3, E5M2, FLOAT16, FLOAT32, FLOAT64, INT8, NARROW, usual_result
 from gpukern._errors import DeviceError
 from gpukern._verify.data import require_equal
 from gpukern._verify.floats import Array
@@ -31,7 +31,8 @@ LEAST_BYTES = 1 << 20
 # Operands are multiples of 1/128 in [-1, 1], so products are multiples of 2^-14, and a float32 sum
 # of them is exact below 1024. At the largest K that is 24 standard deviations.
 # bfloat16 holds no finer ones. float64 sums have room for multiples of 2^-20, which move more bits.
-_STEPS, _FLOAT64_STEPS = 128, 1 << 20
+# Any 128 products of these float8 values add up exactly in the 14 bits that its instructions keep.
+_STEPS, _STEPS_OF = 128, {FLOAT64: 1 << 20, INT8: 127, E4M3: 8, E5M2: 8}
 # A's rows and B's columns repeat, so the host multiplies only this many of each. Both are prime,
 # so that no two tiles near each other hold the same values.
 _ROWS, _COLUMNS = 251, 241
@@ -96,13 +97,20 @@ class Load:
     @property
     def set_bytes(self) -> int:
         m, n, k = self.shape
-        return DTYPES[self.dtype].itemsize * (m * k + k * n + m * n)
+        return DTYPES[self.dtype].itemsize * (m + n) * k + self.result_bytes
+
+    @property
+    def result_bytes(self) -> int:
+        return DTYPES[usual_result(self.dtype)].itemsize * self.shape[0] * self.shape[1]
 
 
 def _kernel_and_seconds(target: Target, shape: Shape, dtype: int) -> tuple[str | None, float]:
-    """Every other type loads the matrix units, so float32 is kept for the ordinary ones."""
+    """Every other type loads the matrix units, so float32 is kept for the ordinary ones. float64
+    must load its own units, and not int8's."""
     estimates = _core.rank_matmul(target.runtime, *shape, 1, dtype)
     ordinary = [name for name in estimates if dtype == FLOAT32 and name.startswith("fma")]
+    if dtype == FLOAT64 and any(name.endswith("_residues") for name in estimates):
+        ordinary = [name for name in estimates if not name.endswith("_residues")]
     kernel = min(ordinary, key=estimates.__getitem__, default=None)
     return kernel, estimates[kernel] if kernel else min(estimates.values(), default=math.inf)
 
@@ -115,10 +123,11 @@ def plan_load(target: Target, memory: Memory, dtype: int = FLOAT16) -> Load:
     budget, size = memory.on(target), DTYPES[dtype].itemsize
     room = host_room() - (budget if shares_host_memory(target) else 0)
     for shape in [*([] if target.device.emulated else _SHAPES), _SMALLEST_SHAPE]:
-        m, n, k = shape
-        set_bytes = Load(shape, 1, dtype).set_bytes
+        m, _, k = shape
+        one = Load(shape, 1, dtype)
+        set_bytes = one.set_bytes
         kernel, seconds = _kernel_and_seconds(target, shape, dtype)
-        load = Load(shape, (budget - size * m * n) // set_bytes, dtype, kernel)
+        load = Load(shape, (budget - one.result_bytes) // set_bytes, dtype, kernel)
         fits = size * m * k <= info.max_allocation_bytes and _HOST_SETS * set_bytes <= room
         if fits and load.sets >= _FEWEST_SETS and seconds <= _LONGEST_PRODUCT_S:
             break
@@ -133,14 +142,16 @@ class KnownProduct:
     def __init__(self, shape: Shape, dtype: int = FLOAT16) -> None:
         m, n, k = shape
         random = np.random.default_rng(0)
-        steps = _FLOAT64_STEPS if dtype == FLOAT64 else _STEPS
+        steps = _STEPS_OF.get(dtype, _STEPS)
+        unit = 1 if dtype == INT8 else steps
         a, b = (
-            random.integers(-steps, steps + 1, size) / steps for size in ((_ROWS, k), (k, _COLUMNS))
+            random.integers(-steps, steps + 1, size) / unit for size in ((_ROWS, k), (k, _COLUMNS))
         )
         self._exact = a @ b
         self._rows, self._columns = np.arange(m) % _ROWS, np.arange(n) % _COLUMNS
         self.a = a.astype(DTYPES[dtype]).take(self._rows, axis=0)
-        self.b = b.astype(DTYPES[dtype]).take(self._columns, axis=1)
+        b = b.astype(DTYPES[dtype])  # 8-bit instructions need it by columns.
+        self.b = b.T.take(self._columns, axis=0).T if dtype in NARROW else b.take(self._columns, axis=1)
 
     def _spread(self, answer: Array) -> Array:
         return answer.take(self._columns, axis=1).take(self._rows, axis=0)
@@ -148,6 +159,9 @@ class KnownProduct:
     def verify(self, result: Array) -> None:
         """Raises VerificationError unless every bit is right. A device may round toward zero."""
         nearest = self._exact.astype(result.dtype)
+        if result.dtype.kind == "i":
+            require_equal("first product", result, self._spread(nearest))
+            return
         grew = np.abs(nearest.astype(np.float64)) > np.abs(self._exact)
         truncated = np.where(grew, np.nextafter(nearest, np.zeros_like(nearest)), nearest)
         truncates = np.array_equal(result[0], truncated[0, self._columns])

@@ -49,6 +49,7 @@ class DeviceCheck:
             self.steps = [
                 *self._instruction_steps(),
                 *self._kernel_steps(),
+                Step("complex products", None, partial(kernels.check_complex, target)),
                 Step("copies", None, partial(kernels.check_copies, target)),
                 Step("comparison", None, partial(kernels.check_comparison, target)),
                 Step("numerics", None, self._find_facts),

@@ -6,9 +6,10 @@ import numpy as np
 
 from gpukern import _core, _runner, _self_test
 from gpukern._backends import Target
-from gpukern._dtypes import DTYPES, FLOAT32
+from gpukern._dtypes import COMPLEX, DTYPES, FLOAT32
 from gpukern._errors import DeviceError, VerificationError
 from gpukern._ops import add_relu_mul
+from gpukern._ops.matmul import matmul
 from gpukern._verify.data import require_equal, uniform
 from gpukern.diagnostics._figures import counted
 
@@ -40,13 +41,23 @@ def check_copies(target: Target) -> str:
     """Uploads, the strided copy that repacks operands, and downloads."""
     rows, columns = (37, 53) if target.device.emulated else (1031, 1543)
     for code in sorted(target.dtypes):
-        x = uniform((rows, columns), DTYPES[code], 6)
+        x = uniform((rows, columns), DTYPES[code], 6, 7)
         on_device = _core.upload(target.runtime, x, code)
         require_equal(f"{x.dtype} there and back", on_device.download(), x)
         part = x[1:, ::2]
         view = on_device.view(part.shape, part.strides, x.strides[0])
         require_equal(f"strided {x.dtype}", view.download(), part)
     return f"{rows}x{columns} arrays came back whole, and strided"
+
+
+def check_complex(target: Target) -> str:
+    """Core composes these of real products, with passes before and after."""
+    m, n, k = (9, 11, 13) if target.device.emulated else (259, 264, 523)
+    types = [DTYPES[code] for code, part in COMPLEX.items() if part in target.dtypes]
+    for dtype in types:
+        a, b, bias = (uniform(shape, dtype, 8) for shape in [(m, k), (k, n), (n,)])
+        matmul(a, b, bias=bias, scale=2 - 1j, device=target.device, verify=True)
+    return f"right in {' and '.join(map(str, types))}"
 
 
 def check_comparison(target: Target) -> str:

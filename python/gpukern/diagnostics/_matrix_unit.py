@@ -6,7 +6,7 @@ import numpy as np
 
 from gpukern import _core
 from gpukern._backends import Target
-from gpukern._dtypes import DTYPES, FLOAT64, accumulator_code
+from gpukern._dtypes import DTYPES, FLOAT64, INT8, INT32, accumulator_code
 from gpukern._verify.floats import Array
 
 
@@ -18,7 +18,7 @@ class Product:
 
 def issue(target: Target, probe: _core.MatrixProbe, a: Array, b: Array, d: Array) -> Array:
     """a @ b + d, as the instruction computes it."""
-    sums = accumulator_code(probe.dtype)
+    sums = INT32 if probe.dtype == INT8 else accumulator_code(probe.dtype)
     on_device = [
         _core.upload(target.runtime, np.ascontiguousarray(array, DTYPES[code]), code)
         for array, code in ((a, probe.dtype), (b, probe.dtype), (d, sums))

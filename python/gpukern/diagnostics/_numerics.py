@@ -8,7 +8,7 @@ import numpy as np
 import gpukern
 from gpukern import _core
 from gpukern._backends import Target
-from gpukern._dtypes import DTYPES, FLOAT16, FLOAT32, accumulator_of
+from gpukern._dtypes import DTYPES, E4M3, FLOAT16, FLOAT32, FLOATS, INT8, accumulator_of
 from gpukern._verify.floats import Array, format_of
 from gpukern.diagnostics._matrix_unit import issue
 
@@ -60,6 +60,25 @@ def _describe_unit(multiply_add: MultiplyAdd, code: int) -> Iterator[tuple[str, 
     yield "subnormal operands", "kept" if kept else "flushed"
 
 
+def _describe_integers(multiply_add: MultiplyAdd) -> Iterator[tuple[str, str]]:
+    largest = 2**31 - 1
+    yield "accumulator", "int32, " + ("saturates" if multiply_add(np.array([largest]), 1, 1)[0] == largest else "wraps")
+
+
+def _describe_float8(target: Target) -> Iterator[tuple[str, str]]:
+    """Of the kernel that a large product gets. Each sum is 2^16 and one lesser power of two."""
+    seconds = _core.rank_matmul(target.runtime, 4096, 4096, 4096, 1, E4M3)
+    exponents = np.arange(15, -8, -1)
+    a, b = np.zeros((2, exponents.size + 1, 32))
+    a[:-1, 0], a[:-1, 1], a[-1, 1] = 256, 2.0 ** (exponents // 2), 2.0**-9
+    b[:-1, 0], b[:-1, 1], b[-1, 1] = 256, 2.0 ** (exponents - exponents // 2), 256
+    a, b = a.astype(DTYPES[E4M3]), b.astype(DTYPES[E4M3])
+    kernel = min(seconds, key=seconds.__getitem__)
+    sums = np.diagonal(gpukern.matmul(a, b.T, out_dtype=np.float32, kernel=kernel, device=target.device).value)
+    yield "accumulator", f"{1 + np.count_nonzero(sums[:-1] == 2.0**16 + 2.0**exponents)} bits"
+    yield "subnormal operands", "kept" if sums[-1] == 0.5 else "flushed"
+
+
 def _describe_relu(target: Target) -> Iterator[tuple[str, str]]:
     x = np.array([np.nan, -0.0, format_of(DTYPES[FLOAT32]).tiny / 4], np.float32)
     nan, zero, subnormal = gpukern.add_relu_mul(x, -0.0, 1.0, device=target.device).value
@@ -74,9 +93,11 @@ def find_facts(target: Target) -> Iterator[tuple[str, str]]:
         (probe.instruction, partial(_by_instruction, target, probe), probe.dtype)
         for probe in _core.matrix_probes(target.runtime)
     ]
-    for code in sorted(target.dtypes - {code for _, _, code in units}):
+    for code in sorted(target.dtypes.intersection(FLOATS) - {code for _, _, code in units}):
         units.append((f"matmul {DTYPES[code]}", partial(_by_matmul, target, code), code))
-    for name, multiply_add, code in units:
-        for trait, value in _describe_unit(multiply_add, code):
+    traits = {name: _describe_integers(run) if code == INT8 else _describe_unit(run, code) for name, run, code in units if code != E4M3}
+    traits[f"matmul {DTYPES[E4M3]}"] = _describe_float8(target)
+    for name, found in traits.items():
+        for trait, value in found:
             yield f"{name}: {trait}", value
     yield from _describe_relu(target)

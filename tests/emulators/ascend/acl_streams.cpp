@@ -52,6 +52,12 @@ auto& streams = *new std::map<aclrtStream, std::shared_ptr<Stream>>;
 auto& events = *new std::map<aclrtEvent, std::unique_ptr<Event>>;
 
 const std::shared_ptr<Stream>& stream_at(aclrtStream handle) {
+  static auto& defaults = *new std::map<Context*, aclrtStream>;
+  if (!handle && !(handle = defaults[&current_context()])) {
+    const auto stream = std::make_shared<Stream>();
+    stream->context = &current_context();
+    streams[handle = defaults[stream->context] = stream.get()] = stream;
+  }
   require(streams.count(handle), "not a stream");
   require(streams[handle]->context == &current_context(), "a stream of another context",
           ACL_ERROR_RT_STREAM_CONTEXT);
@@ -111,6 +117,21 @@ aclError aclrtSynchronizeStream(aclrtStream handle) {
     stream.run_to(stream.end());
     if (stream.fault.empty()) return;
     throw Refusal{ACL_ERROR_RT_AICORE_EXCEPTION, std::exchange(stream.fault, {})};
+  });
+}
+
+aclError aclrtSynchronizeDevice() {
+  return acl_call(__func__, [] {
+    for (const auto& [handle, stream] : streams) {
+      if (stream->context == &current_context()) stream->run_to(stream->end());
+    }
+  });
+}
+
+aclError aclmdlRICaptureGetInfo(aclrtStream handle, aclmdlRICaptureStatus* status, aclmdlRI*) {
+  return acl_call(__func__, [=] {
+    stream_at(handle);
+    *status = setting("capturing", 0) ? ACL_MODEL_RI_CAPTURE_STATUS_ACTIVE : ACL_MODEL_RI_CAPTURE_STATUS_NONE;
   });
 }
 

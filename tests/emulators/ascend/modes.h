@@ -36,7 +36,6 @@ inline void require_extract_modes() {
 }
 
 inline void require_multiply_modes(bool unit_flag) {
-  require_mode(!modes.has(kHf32Bit), "TMATMUL", "would shorten float32");
   require_mode(modes.has(kInfNanBit), "TMATMUL", "would saturate");
   require_mode(!unit_flag || modes.has(kAlongRowsBit), "TMATMUL", "would cross its store's order");
 }

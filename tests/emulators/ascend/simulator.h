@@ -8,6 +8,8 @@
 
 #include "element_types.h"
 
+#include <span>
+
 #include <pto/pto-inst.hpp>
 
 #include "checker.h"
@@ -48,10 +50,11 @@ void launch(void (*kernel)(Parameters...), uint32_t blocks, void* stream, Argume
   });
 }
 
+// The simulator keeps the table of biases in the unified buffer, which no cube kernel uses.
 template <class Tile>
 Region region_of(Tile& tile) {
   constexpr int64_t kSize = sizeof(typename Tile::DType), kBytes = Tile::Numel * kSize;
-  constexpr Buffer kBuffer = Tile::Loc == TileType::Vec     ? kUnified
+  constexpr Buffer kBuffer = Tile::Loc == TileType::Vec || Tile::Loc == TileType::Bias ? kUnified
                              : Tile::Loc == TileType::Mat   ? kL1
                              : Tile::Loc == TileType::Left  ? kL0A
                              : Tile::Loc == TileType::Right ? kL0B
@@ -63,7 +66,7 @@ Region region_of(Tile& tile) {
   }
   const auto pieces = [](int64_t elements) { return (elements * kSize + 31) / 32; };
   if (kBuffer == kUnified) return {kBuffer, begin, pieces(cols) * 32, Tile::Cols * kSize, rows};
-  if (kBuffer != kL1) return {kBuffer, begin, kBytes, kBytes, 1};
+  if (kBuffer != kL1 || !Tile::isBoxedLayout) return {kBuffer, begin, kBytes, kBytes, 1};
   if (Tile::isRowMajor) return {kBuffer, begin, cols * 32, Tile::Cols * 32, pieces(rows)};
   return {kBuffer, begin, rows * 32, Tile::Rows * 32, pieces(cols)};
 }
@@ -105,7 +108,10 @@ template <class Tile, class Global>
 void checked_load(Tile& tile, Global& global) {
   const Extent e(tile, global);
   on_instruction("TLOAD", kMte2, {}, {region_of(tile)});
-  if constexpr (Tile::Loc == TileType::Mat) {
+  if (Tile::Loc == TileType::Mat && !Tile::isBoxedLayout && e.cols * sizeof(*global.data()) % 32) {
+    throw Fault("misaligned: a plain load to L1 takes whole blocks");
+  }
+  if constexpr (Tile::Loc == TileType::Mat && Tile::isBoxedLayout) {
     pto::LoadSubfractalMatrix<Global, Tile>(tile.data(), global.data(), e.rows, e.cols,
                                             e.row_stride, e.col_stride, e.rows, e.cols);
   } else {
@@ -114,11 +120,14 @@ void checked_load(Tile& tile, Global& global) {
   }
 }
 
-// The simulator's TSTORE refuses to round sums and ignores AtomicAdd; device code does both.
+// The simulator's TSTORE refuses to round sums and ignores AtomicAdd and relu; device code does all.
 template <pto::STPhase kPhase, class Tile, class Global,
-          pto::AtomicType kAtomic = pto::AtomicType::AtomicNone>
+          pto::AtomicType kAtomic = pto::AtomicType::AtomicNone, pto::ReluPreMode kRelu = pto::ReluPreMode::NoRelu>
 void checked_store(Global& global, Tile& tile) {
   const Extent e(tile, global);
+  if constexpr (kRelu != pto::ReluPreMode::NoRelu) {
+    for (auto& sum : std::span(tile.data(), Tile::Numel)) sum = sum < 0 ? 0 : sum;
+  }
   require_store_modes();
   if constexpr (Tile::Loc == TileType::Acc) {
     on_store_sums(region_of(tile), fractals_of(tile), static_cast<UnitFlag>(kPhase));
@@ -152,13 +161,52 @@ void checked_extract(Slice& slice, Panel& panel, uint16_t row, uint16_t col) {
   pto::TEXTRACT(slice, panel, row, col);
 }
 
+template <class Table, class Row>
+void checked_move(Table& table, Row& row) {
+  on_instruction("TMOV", kMte1, {region_of(row)}, {region_of(table)});
+  std::copy_n(row.data(), Row::Numel, table.data());
+}
+
+template <class Square>
+void checked_transpose(Square& target, Square& source, Square& scratch) {
+  require_vector_modes("TTRANS");
+  on_instruction("TTRANS", kVector, {region_of(source)}, {region_of(target), region_of(scratch)});
+  pto::TTRANS(target, source, scratch);
+}
+
+// The simulator has no HF32.
+template <class... Slices>
+void shorten_if_asked(Slices&... slices) {
+  const auto shorten = [](auto& slice) {
+    if constexpr (std::is_same_v<decltype(slice.data()[0]), float&>) {
+      for (float& x : std::span(slice.data(), slice.Numel)) {
+        const auto bits = gpukern::bit_cast<uint32_t>(x);
+        if (x == x) x = gpukern::bit_cast<float>((bits + 0xfff + (bits >> 13 & 1)) & ~0x1fffu);
+      }
+    }
+  };
+  if (modes.has(kHf32Bit)) (shorten(slices), ...);
+}
+
 // The simulator has no phases.
 template <pto::AccPhase kPhase = pto::AccPhase::Unspecified, class Sums, class A, class B>
 void checked_multiply(Sums& sums, A& a, B& b) {
   require_multiply_modes(kPhase != pto::AccPhase::Unspecified);
   on_multiply(region_of(a), region_of(b), region_of(sums), fractals_of(sums),
               static_cast<UnitFlag>(kPhase));
+  shorten_if_asked(a, b);
   pto::TMATMUL(sums, a, b);
+}
+
+template <pto::AccPhase kPhase, class Sums, class A, class B, class Table>
+void checked_biased_multiply(Sums& sums, A& a, B& b, Table& table) {
+  on_instruction("TMATMUL_BIAS", kCube, {region_of(table)}, {});
+  checked_multiply<kPhase>(sums, a, b);
+  for (int row = 0; row < int(sums.GetValidRow()); ++row) {
+    for (int col = 0; col < int(sums.GetValidCol()); ++col) {
+      sums.data()[pto::GetTileElementOffset<Sums>(row, col)] += table.data()[col];
+    }
+  }
 }
 
 template <pto::AccPhase kPhase = pto::AccPhase::Unspecified, class Sums, class A, class B>
@@ -167,6 +215,7 @@ void checked_multiply(Sums& sums, Sums& old, A& a, B& b) {
   require_multiply_modes(kPhase != pto::AccPhase::Unspecified);
   on_multiply(region_of(a), region_of(b), region_of(sums), fractals_of(sums),
               static_cast<UnitFlag>(kPhase));
+  shorten_if_asked(a, b);
   pto::TMATMUL_ACC(sums, old, a, b);
 }
 
@@ -214,6 +263,9 @@ inline uint32_t get_block_num() { return ascend_emulator::block_count; }
 #define TEXTRACT ascend_emulator::checked_extract
 #define TMATMUL ascend_emulator::checked_multiply
 #define TMATMUL_ACC ascend_emulator::checked_multiply
+#define TMATMUL_BIAS ascend_emulator::checked_biased_multiply
+#define TMOV ascend_emulator::checked_move
+#define TTRANS ascend_emulator::checked_transpose
 #define CHECKED_VECTOR(name, ...) \
   (ascend_emulator::on_vector(#name, __VA_ARGS__), pto::name(__VA_ARGS__))
 #define TABS(...) CHECKED_VECTOR(TABS, __VA_ARGS__)

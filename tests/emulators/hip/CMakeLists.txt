@@ -19,13 +19,13 @@ target_link_libraries(_hip PRIVATE hip_emulator)
 target_link_options(_hip PRIVATE LINKER:-Bsymbolic-functions
   LINKER:-T,${CMAKE_CURRENT_SOURCE_DIR}/lds.ld)
 set_source_files_properties(${hip}/device.cpp PROPERTIES COMPILE_DEFINITIONS
-  "GPUKERN_HIP_EMULATED;GPUKERN_HIP_ARCHS=\"gfx906,gfx928,gfx942,gfx1100,gfx1201\"")
+  "GPUKERN_HIP_EMULATED;GPUKERN_HIP_ARCHS=\"gfx906,gfx928,gfx950,gfx1100,gfx1201\"")
 
 set_source_files_properties(${hip_kernel_sources} PROPERTIES LANGUAGE CXX COMPILE_OPTIONS -O1)
 set(matrix_source ${hip}/kernels/matrix.hip)
 list(REMOVE_ITEM hip_kernel_sources ${matrix_source})
 target_sources(_hip PRIVATE ${hip_kernel_sources})
-foreach(arch gfx928 gfx942 gfx1100 gfx1201)
+foreach(arch gfx928 gfx950 gfx1100 gfx1201)
   add_library(hip_${arch} OBJECT ${matrix_source})
   target_compile_definitions(hip_${arch} PRIVATE __${arch}__ matrix_launchers=${arch}_launchers)
   target_link_libraries(hip_${arch} PRIVATE hip_emulator)

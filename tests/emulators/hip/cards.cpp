@@ -31,7 +31,7 @@ bool exists(int ordinal) { return ordinal >= 0 && ordinal < static_cast<int>(car
 std::vector<Card>& cards() {
   static auto& all = *[] {
     auto* listed = new std::vector<Card>;
-    std::istringstream names(setting("GPUKERN_HIP_CARDS", "gfx928,gfx942,gfx1100,gfx1201"));
+    std::istringstream names(setting("GPUKERN_HIP_CARDS", "gfx928,gfx950,gfx1100,gfx1201"));
     for (std::string arch; std::getline(names, arch, ',');) listed->push_back({arch});
     return listed;
   }();
@@ -58,7 +58,7 @@ hipError_t remember(hipError_t status) {
 void launch(dim3 grid, dim3 block, hipStream_t stream, std::function<void()> thread) {
   static_cast<void>(api_call([&] {
     const uint64_t threads = uint64_t{grid.x} * block.x;
-    if (threads == 0 || threads > UINT32_MAX || grid.x > max_blocks() || block.x > kMaxThreads) {
+    if (threads == 0 || threads > UINT32_MAX || grid.x > max_blocks() || block.x > cards()[current].most_threads()) {
       return hipErrorInvalidConfiguration;
     }
     return enqueue(stream, [=, ordinal = current] {
@@ -111,7 +111,12 @@ hipError_t hipGetDeviceProperties(hipDeviceProp_t* properties, int ordinal) {
   properties->clockRate = 1'400'000;
   properties->multiProcessorCount = 2;
   properties->l2CacheSize = 64 << 10;
-  properties->pciBusID = ordinal;
+  return hipSuccess;
+}
+
+// As if the cards were partitions of one.
+hipError_t hipDeviceGetPCIBusId(char* text, int size, int ordinal) {
+  std::snprintf(text, size, "0000:00:00.%d", ordinal);
   return hipSuccess;
 }
 

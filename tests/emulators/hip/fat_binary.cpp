@@ -5,12 +5,12 @@
 
 namespace gpukern::hip {
 
-MatrixLaunchers gfx928_launchers(), gfx942_launchers(), gfx1100_launchers(), gfx1201_launchers();
+MatrixLaunchers gfx928_launchers(), gfx950_launchers(), gfx1100_launchers(), gfx1201_launchers();
 
 MatrixLaunchers matrix_launchers() {
   const std::string& arch = emulator::cards()[emulator::current_ordinal()].arch;
   if (arch == "gfx928") return gfx928_launchers();
-  if (arch == "gfx942") return gfx942_launchers();
+  if (arch == "gfx950") return gfx950_launchers();
   return arch == "gfx1100" ? gfx1100_launchers() : gfx1201_launchers();
 }
 

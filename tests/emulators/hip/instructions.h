@@ -5,9 +5,12 @@ namespace emulator {
 
 enum class Family { mmac, mfma, wmma11, wmma12 };
 
+enum class Type { f16, bf16, f32, f64, i8, e4m3 };
+
 struct Instruction {
   Family family;
-  bool bfloat16;
+  Type type;
+  int depth;
 };
 
 // One lane's.

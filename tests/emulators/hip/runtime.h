@@ -18,6 +18,7 @@ struct Card {
   std::set<int> peers = {};
 
   int wave() const { return arch.compare(0, 4, "gfx9") == 0 ? 64 : 32; }
+  uint32_t most_threads() const { return arch == "gfx942" || arch == "gfx950" ? 512 : 256; }
 };
 
 inline constexpr size_t kCardBytes = size_t{1} << 30;

@@ -19,13 +19,14 @@ constexpr size_t kStackBytes = (64 << 10) + 832;
 // Why a lane stopped: the line of its barrier, an instruction's code, or its end.
 using Stop = int;
 constexpr Stop kFinished = 0, kExchanging = -1000;
-constexpr Stop stop_at(Instruction x) { return -1 - 2 * static_cast<int>(x.family) - x.bfloat16; }
+constexpr Stop stop_at(Instruction x) { return -1 - 8 * static_cast<int>(x.family) - static_cast<int>(x.type); }
 
 alignas(64) char stacks[kMaxThreads][kStackBytes];
 gpukern::emulator::Fibre fibres[kMaxThreads];
 Stop stops[kMaxThreads];
 Registers registers[kMaxThreads];
 uint64_t offered[kMaxThreads], received[kMaxThreads];
+std::vector<std::pair<char*, const void*>> loads_to_lds[kMaxThreads];  // under way
 Instruction issued;
 const std::function<void()>* kernel;
 
@@ -86,6 +87,17 @@ uint64_t exchange(uint64_t value, int distance) {
   offered[threadIdx.x] = value;
   suspend(kExchanging);
   return received[threadIdx.x ^ distance];
+}
+
+void load_to_lds(const void* source, void* first_slot) {
+  char* const slot = static_cast<char*>(first_slot) + threadIdx.x % 64 * 16;
+  std::memset(slot, 0xff, 16);
+  loads_to_lds[threadIdx.x].emplace_back(slot, source);
+}
+
+void await_loads() {
+  for (const auto& [slot, source] : loads_to_lds[threadIdx.x]) std::memcpy(slot, source, 16);
+  loads_to_lds[threadIdx.x].clear();
 }
 
 void issue(Instruction instruction, const Registers& lane) {

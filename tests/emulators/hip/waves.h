@@ -6,7 +6,7 @@
 
 namespace emulator {
 
-inline constexpr uint32_t kMaxThreads = 256;  // of a block, as on Hygon's cards
+inline constexpr uint32_t kMaxThreads = 512;  // of a block
 
 // Calls `thread` for each thread of the grid. Returns the rule that the kernel broke, if any. Only
 // one grid may run at a time.

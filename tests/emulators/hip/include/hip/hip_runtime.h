@@ -16,6 +16,7 @@
 #define _Float16 __fp16
 #endif
 
+#define __bf16 short  // which only newer compilers have
 #define __global__
 #define __device__
 #define __host__
@@ -36,6 +37,8 @@ namespace emulator {
 void launch(dim3 grid, dim3 block, hipStream_t stream, std::function<void()> thread);
 void wait_at_barrier(int line);
 uint64_t exchange(uint64_t value, int distance);
+void load_to_lds(const void* source, void* first_slot);
+void await_loads();
 
 }  // namespace emulator
 
@@ -55,6 +58,16 @@ T __shfl_xor(T value, int distance) {
   return value;
 }
 inline void __builtin_amdgcn_s_sleep(int /*periods*/) {}
+
+// The slot holds NaN until the lane has waited for its loads.
+inline void __builtin_amdgcn_global_load_lds(void* source, void* first_slot, int bytes, int offset, int) {
+  if (bytes != 16 || offset != 0) std::abort();
+  emulator::load_to_lds(source, first_slot);
+}
+inline void __builtin_amdgcn_s_waitcnt(int counts) {
+  constexpr int kLoadsLeft = 0xc00f;
+  if ((counts & kLoadsLeft) == 0) emulator::await_loads();
+}
 
 // Each byte of `selector` picks one of the eight bytes of high:low.
 inline uint32_t __builtin_amdgcn_perm(uint32_t high, uint32_t low, uint32_t selector) {

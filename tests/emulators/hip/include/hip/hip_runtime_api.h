@@ -56,7 +56,6 @@ struct hipDeviceProp_t {
   size_t totalGlobalMem;
   int maxGridSize[3];
   int clockRate, multiProcessorCount, l2CacheSize, integrated;
-  int pciDomainID, pciBusID, pciDeviceID;
 };
 
 struct hipFuncAttributes {};
@@ -70,6 +69,7 @@ hipError_t hipGetLastError();
 hipError_t hipRuntimeGetVersion(int* version);
 hipError_t hipGetDeviceCount(int* count);
 hipError_t hipGetDeviceProperties(hipDeviceProp_t* properties, int ordinal);
+hipError_t hipDeviceGetPCIBusId(char* text, int size, int ordinal);
 hipError_t hipGetDevice(int* ordinal);
 hipError_t hipSetDevice(int ordinal);
 hipError_t hipDeviceSynchronize();
