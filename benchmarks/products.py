@@ -35,7 +35,9 @@ class Case(NamedTuple):
 def random(shape: tuple[int, ...], dtype: torch.dtype) -> torch.Tensor:
     if dtype == torch.int8:
         return torch.randint(-128, 128, shape, dtype=dtype, device="cuda")
-    return torch.randn(shape, dtype=torch.float32 if dtype == FP8 else dtype, device="cuda").to(dtype)
+    return torch.randn(shape, dtype=torch.float32 if dtype == FP8 else dtype, device="cuda").to(
+        dtype
+    )
 
 
 def copies_for(bytes_moved: int) -> int:
@@ -43,25 +45,40 @@ def copies_for(bytes_moved: int) -> int:
     return min(-(-120_000_000 // bytes_moved), 12)
 
 
-def product(lefts: list[Any], rights: list[Any], out: torch.Tensor, **fixed: Any) -> Callable[..., Any]:
+def product(
+    lefts: list[Any], rights: list[Any], out: torch.Tensor, **fixed: Any
+) -> Callable[..., Any]:
     stream = torch.cuda.current_stream().cuda_stream
     return lambda i, **options: gpukern.matmul(
         lefts[i % len(lefts)], rights[i % len(rights)], out=out, stream=stream, **fixed, **options
     )
 
 
-def eight_bit(shape: tuple[int, int, int], dtype: torch.dtype, layout: str = "CF", by_line: bool = False) -> Case:
+def eight_bit(
+    shape: tuple[int, int, int], dtype: torch.dtype, layout: str = "CF", by_line: bool = False
+) -> Case:
     m, n, k = shape
     copies = copies_for((m + n) * k)
-    a, b = [random((m, k), dtype) for _ in range(copies)], [random((n, k), dtype).T for _ in range(copies)]
+    a, b = (
+        [random((m, k), dtype) for _ in range(copies)],
+        [random((n, k), dtype).T for _ in range(copies)],
+    )
     lefts: list[Any] = [x if layout[0] == "C" else x.T.contiguous().T for x in a]
     rights: list[Any] = [x if layout[1] == "F" else x.contiguous() for x in b]
     out = torch.empty((m, n), dtype=torch.bfloat16 if dtype == FP8 else torch.int32, device="cuda")
     label = "x".join(map(str, shape)) + ("" if layout == "CF" else f" {layout}")
     theirs = torch.empty_like(out)
     if dtype == torch.int8:
-        return Case(label, product(lefts, rights, out), lambda i: torch._int_mm(a[i % copies], b[i % copies], out=theirs), np.int8, copies)
-    rows, cols = (torch.rand(size if by_line else (1, 1), device="cuda") for size in [(m, 1), (1, n)])
+        return Case(
+            label,
+            product(lefts, rights, out),
+            lambda i: torch._int_mm(a[i % copies], b[i % copies], out=theirs),
+            np.int8,
+            copies,
+        )
+    rows, cols = (
+        torch.rand(size if by_line else (1, 1), device="cuda") for size in [(m, 1), (1, n)]
+    )
     lefts = [gpukern.Quantized(x, rows, (1 if by_line else None, None)) for x in lefts]
     rights = [gpukern.Quantized(x, cols, (None, 1 if by_line else None)) for x in rights]
 
@@ -73,7 +90,9 @@ def eight_bit(shape: tuple[int, int, int], dtype: torch.dtype, layout: str = "CF
 
 def seeded_shapes(count: int) -> list[tuple[int, int, int]]:
     """Sides from 32 to 8192, in the multiples of 16 that the peers need."""
-    sides = np.exp(np.random.default_rng(0).uniform(np.log(32), np.log(8192), (count, 3))) // 16 * 16
+    sides = (
+        np.exp(np.random.default_rng(0).uniform(np.log(32), np.log(8192), (count, 3))) // 16 * 16
+    )
     return [(int(m), int(n), int(k)) for m, n, k in sides]
 
 
@@ -83,7 +102,13 @@ def weights(rows: list[int], dtype: Any, block: tuple[int | None, int]) -> Itera
         narrow = [gpukern.quantize(w, dtype, block=block) for w in wide]
         for m in rows:
             x, out = random((m, k), torch.float16), random((m, n), torch.float16)
-            yield Case(f"{m}x{n}x{k}", product([x], narrow, out), lambda i, x=x, out=out: torch.mm(x, wide[i % 6], out=out), dtype, 6)  # type: ignore[misc]  # noqa: B023
+            yield Case(
+                f"{m}x{n}x{k}",
+                product([x], narrow, out),
+                lambda i, x=x, out=out: torch.mm(x, wide[i % 6], out=out),
+                dtype,
+                6,
+            )  # type: ignore[misc]
 
 
 def plain(side: int, dtype: torch.dtype, graded: bool = False) -> Case:
@@ -107,7 +132,9 @@ FLOATS = (torch.float16, torch.float32, torch.float64)
 CUBES = [(4096,) * 3, (8192,) * 3]
 GROUPS: dict[str, Callable[[], Iterator[Case]]] = {
     "int8": lambda: (eight_bit(shape, torch.int8) for shape in CUBES),
-    "int8-layouts": lambda: (eight_bit(s, torch.int8, x) for s in CUBES for x in ("CC", "FF", "FC")),
+    "int8-layouts": lambda: (
+        eight_bit(s, torch.int8, x) for s in CUBES for x in ("CC", "FF", "FC")
+    ),
     "float8": lambda: (eight_bit(shape, FP8) for shape in CUBES),
     "float8-by-line": lambda: (eight_bit(shape, FP8, by_line=True) for shape in CUBES),
     "int8-shapes": lambda: (eight_bit(shape, torch.int8) for shape in seeded_shapes(100)),
@@ -121,9 +148,13 @@ GROUPS: dict[str, Callable[[], Iterator[Case]]] = {
     "float64-ruled-out": lambda: (plain(side, torch.float64, True) for side in (8192, 12288)),
     "complex64": lambda: (plain(side, torch.complex64) for side in (4096,)),
     "complex128": lambda: (plain(side, torch.complex128) for side in (4096,)),
-    "gram": lambda: (against_our_own(s, t, True) for s in [(8192,) * 3, (2048, 2048, 65536)] for t in FLOATS),
+    "gram": lambda: (
+        against_our_own(s, t, True) for s in [(8192,) * 3, (2048, 2048, 65536)] for t in FLOATS
+    ),
     "reproducible": lambda: (against_our_own(s, t, False) for s in CUBES for t in FLOATS),
-    "reproducible-shapes": lambda: (against_our_own(s, FLOATS[i % 3], False) for i, s in enumerate(seeded_shapes(60))),
+    "reproducible-shapes": lambda: (
+        against_our_own(s, FLOATS[i % 3], False) for i, s in enumerate(seeded_shapes(60))
+    ),
 }
 
 
@@ -152,12 +183,16 @@ def run_group(timer: Timer, name: str, every_kernel: bool) -> None:
         torch.cuda.synchronize()
         launches = max(min(int(2e-3 / (time.perf_counter() - start)), 24), 1)
         seconds = 0.02 if name.endswith("shapes") else 0.1
-        ours, peer = map(statistics.median, timer.compare([case.ours, case.peer], "stream", launches, seconds))
+        ours, peer = map(
+            statistics.median, timer.compare([case.ours, case.peer], "stream", launches, seconds)
+        )
         ratios.append(peer / ours)
         line = f"  {case.label:28} {ours:9.1f} us {peer:9.1f} us {peer / ours:5.2f}x  {kernel}"
         if every_kernel:
             times = other_kernels(timer, case, launches)
-            line += " | " + " ".join(f"{k}={times[k]:.1f}" for k in sorted(times, key=times.__getitem__))
+            line += " | " + " ".join(
+                f"{k}={times[k]:.1f}" for k in sorted(times, key=times.__getitem__)
+            )
         print(line)
     print(f"{name}: {statistics.geometric_mean(ratios):.2f}x, least {min(ratios):.2f}x")
 
@@ -172,7 +207,9 @@ def larger_than_the_card(side: int = 26_000) -> None:
 
     empty = seconds()
     gpukern.empty_cache()
-    ballast = torch.empty(torch.cuda.mem_get_info()[0] - (2 << 30), dtype=torch.uint8, device="cuda")
+    ballast = torch.empty(
+        torch.cuda.mem_get_info()[0] - (2 << 30), dtype=torch.uint8, device="cuda"
+    )
     full = seconds()
     del ballast
     print(f"larger-than-the-card: {empty / full:.2f}x ({full:.2f} s, and {empty:.2f} s with room)")
@@ -182,7 +219,10 @@ def int8_on_the_cpu() -> None:
     for side in (1024, 2048, 4096):
         a, b = (torch.randint(-128, 128, (side, side), dtype=torch.int8) for _ in range(2))
         out = torch.zeros((side, side), dtype=torch.int32)
-        calls = [partial(gpukern.matmul, a, b.T, out=out, backend="cpu"), partial(torch._int_mm, a, b.T, out=out)]
+        calls = [
+            partial(gpukern.matmul, a, b.T, out=out, backend="cpu"),
+            partial(torch._int_mm, a, b.T, out=out),
+        ]
         times: list[list[float]] = [[], []]
         for _ in range(3):
             for call, samples in zip(calls, times, strict=True):

@@ -9,6 +9,7 @@ import json
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
+import ml_dtypes
 import numpy as np
 from numpy.typing import DTypeLike
 
@@ -17,6 +18,12 @@ import gpukern
 MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 FILES = ["config.json", "sentence_bert_config.json", "tokenizer.json", "model.safetensors"]
 BATCH = 64
+# The type and the block for weights with a row for each output: one scale a row, or one for 128.
+QUANTIZED = {
+    "int8": (np.int8, (1, None)),
+    "float8": (ml_dtypes.float8_e4m3fn, (1, None)),
+    "int4": (ml_dtypes.int4, (1, 128)),
+}
 
 
 @gpukern.elementwise
@@ -25,7 +32,11 @@ def hide_padding(mask):
 
 
 def encoder(
-    weights: Mapping[str, np.ndarray], dtype: DTypeLike, heads: int = 12, eps: float = 1e-12
+    weights: Mapping[str, np.ndarray],
+    dtype: DTypeLike,
+    heads: int = 12,
+    eps: float = 1e-12,
+    quantized: str | None = None,
 ) -> Callable[[np.ndarray, np.ndarray], gpukern.Result]:
     """Uploads a BERT's weights, which are named as in its model.safetensors.
 
@@ -42,6 +53,9 @@ def encoder(
 
     def linear(*names):
         weight, bias = upload(*names)
+        if quantized:
+            narrow, block = QUANTIZED[quantized]
+            weight = gpukern.quantize(weight, narrow, block=block)
         return lambda x, **epilogue: gpukern.matmul(x, weight.T, bias=bias, **epilogue).value
 
     def norm(name):
@@ -92,7 +106,7 @@ def encoder(
 
 
 def load(
-    model: str = MODEL, dtype: DTypeLike = np.float32
+    model: str = MODEL, dtype: DTypeLike = np.float32, quantized: str | None = None
 ) -> Callable[[Sequence[str]], np.ndarray]:
     """A function from sentences to their vectors. `model` is a folder, or a name on the hub."""
     from huggingface_hub import snapshot_download
@@ -106,7 +120,9 @@ def load(
     tokenizer.padding = Padding(pad_to_multiple_of=16)  # Fewer shapes need fewer recordings.
     tokenize = tokenizer.compile().encode_batch
     weights = load_file(folder / "model.safetensors")
-    encode = encoder(weights, dtype, config["num_attention_heads"], config["layer_norm_eps"])
+    encode = encoder(
+        weights, dtype, config["num_attention_heads"], config["layer_norm_eps"], quantized
+    )
 
     def embed(sentences: Sequence[str]) -> np.ndarray:
         vectors = np.empty((len(sentences), config["hidden_size"]), np.float32)
@@ -125,8 +141,9 @@ def main() -> None:
     parser.add_argument("sentences", nargs="+")
     parser.add_argument("--model", default=MODEL, help="a folder, or a name on the model hub")
     parser.add_argument("--dtype", default="float32", choices=["float32", "float16"])
+    parser.add_argument("--quantized", choices=QUANTIZED, help="the type of the layers' weights")
     arguments = parser.parse_args()
-    vectors = load(arguments.model, arguments.dtype)(arguments.sentences)
+    vectors = load(arguments.model, arguments.dtype, arguments.quantized)(arguments.sentences)
     for cosine, sentence in zip(vectors @ vectors[0], arguments.sentences, strict=True):
         print(f"{cosine:6.3f}  {sentence}")
 

@@ -54,7 +54,10 @@ def test_flags_reach_the_compiler(configure):
 
 @pytest.mark.parametrize(
     ("variables", "reason"),
-    [({"GPUKERN_BACKENDS": "cpu"}, "GPUKERN_BACKENDS was cpu; add cuda"), ({"CUDACXX": "/bin/false"}, "/bin/false does not run")],
+    [
+        ({"GPUKERN_BACKENDS": "cpu"}, "GPUKERN_BACKENDS was cpu; add cuda"),
+        ({"CUDACXX": "/bin/false"}, "/bin/false does not run"),
+    ],
 )
 def test_the_finding_is_shown_at_run_time(configure, variables, reason, tmp_path, monkeypatch):
     configure(**variables)

@@ -6,7 +6,21 @@ import numpy as np
 
 from gpukern._backends import Target
 from gpukern._call import Call
-from gpukern._dtypes import BOOL, COMPLEX, DTYPES, E4M3, E5M2, FLOAT32, FLOAT64, FLOATS, INT4, INT64, find_code, promoted
+from gpukern._dtypes import (
+    BOOL,
+    COMPLEX,
+    DTYPES,
+    E4M3,
+    E5M2,
+    FLOAT32,
+    FLOAT64,
+    FLOATS,
+    INT4,
+    INT8,
+    INT64,
+    find_code,
+    promoted,
+)
 from gpukern._operands import is_number, to_float
 from gpukern._ops.elementwise import run_trace
 from gpukern._resident import Array, Resident
@@ -86,7 +100,8 @@ def fill(out: Resident, number: Any) -> None:
     call, trace = Call("assignment"), Trace()
     call.out(out)
     dtype = DTYPES.index(out.dtype)
-    if dtype in (INT4, E4M3, E5M2):
+    # float32 holds any of these, and some devices have no integer arithmetic.
+    if dtype in (INT4, E4M3, E5M2) or (dtype == INT8 and number in range(-128, 128)):
         run_trace(call, trace, trace.value_of(to_float(number))._step, [], FLOAT32, dtype)
         return
     number = number if dtype in FLOATS else bool(number) if dtype == BOOL else int(number)

@@ -59,7 +59,13 @@ target_of = _by_runtime.__getitem__
 
 
 # In order of preference, with the most that each has run on.
-_VENDORS = {"cuda": "hardware", "hip": "emulator", "metal": "emulator", "ascend": "emulator", "cpu": "hardware"}
+_VENDORS = {
+    "cuda": "hardware",
+    "hip": "emulator",
+    "metal": "emulator",
+    "ascend": "emulator",
+    "cpu": "hardware",
+}
 NAMES = tuple(_VENDORS)
 
 _known = set(NAMES)
@@ -84,7 +90,11 @@ def register(name: str) -> None:
 
 def build_findings() -> dict[str, str]:
     """By vendor: the toolkit that was used, or why none was and the remedy."""
-    with open(os.path.join(os.path.dirname(_core.__file__), "_build.txt"), encoding="utf-8", errors="replace") as lines:
+    with open(
+        os.path.join(os.path.dirname(_core.__file__), "_build.txt"),
+        encoding="utf-8",
+        errors="replace",
+    ) as lines:
         return dict(line.strip().partition(": ")[::2] for line in lines)
 
 

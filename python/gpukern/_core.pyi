@@ -88,7 +88,14 @@ class Operation:
 Layout: TypeAlias = tuple[int, int, int, bool]
 
 def matmul(
-    dtype: int, out_dtype: int, activation: str, tf32: bool, reproducible: bool, a: Layout, b: Layout, /
+    dtype: int,
+    out_dtype: int,
+    activation: str,
+    tf32: bool,
+    reproducible: bool,
+    a: Layout,
+    b: Layout,
+    /,
 ) -> Operation: ...
 def quantize(dtype: int, narrow: int, layout: Layout, /) -> Operation: ...
 def dequantize(dtype: int, layout: Layout, /) -> Operation: ...

@@ -20,7 +20,9 @@ def to_device(  # type: ignore[overload-overlap]
     array: Quantized, *, backend: str | None = None, device: DeviceLike = None
 ) -> Quantized: ...
 @overload
-def to_device(array: Any, *, backend: str | None = None, device: DeviceLike = None) -> DeviceArray: ...
+def to_device(
+    array: Any, *, backend: str | None = None, device: DeviceLike = None
+) -> DeviceArray: ...
 def to_device(array: Any, *, backend: str | None = None, device: DeviceLike = None) -> Any:
     """Copies an array to a device, so that later calls need not upload it.
 

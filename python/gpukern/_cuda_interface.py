@@ -53,7 +53,11 @@ def import_array(operation: str, name: str, array: Any, stream: int | None) -> R
 
 def describe(array: Resident) -> dict[str, Any]:
     """Libraries probe with `hasattr`, so what cannot be described is an AttributeError."""
-    if array.device.backend != "cuda" or array.dtype.kind not in "fibc" or array.dtype is DTYPES[E5M2]:
+    if (
+        array.device.backend != "cuda"
+        or array.dtype.kind not in "fibc"
+        or array.dtype is DTYPES[E5M2]
+    ):
         raise AttributeError(f"__cuda_array_interface__ has no {array.dtype} on {array.device}")
     _runner.refuse_while_recording("Sharing a DeviceArray")
     return {

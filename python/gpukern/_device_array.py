@@ -144,7 +144,9 @@ class DeviceArray(Resident):
             return _arithmetic.fill(self[key], value)
         call = Call("assignment")
         rank = call.out(self[key]).ndim
-        source: Any = call.readable("the value", call.real("the value", value, in_parts), self._code)
+        source: Any = call.readable(
+            "the value", call.real("the value", value, in_parts), self._code
+        )
         if isinstance(source, np.ndarray):
             source = source.astype(self._dtype, copy=False)
         while source.ndim > rank and source.shape[0] == 1 and hasattr(source, "reshape"):
@@ -176,7 +178,9 @@ class DeviceArray(Resident):
 
     def __matmul__(self, other: Any) -> Any:
         other = other.value if isinstance(other, Result) else other
-        return matmul(self, other).value if isinstance(other, Resident | Quantized) else NotImplemented
+        return (
+            matmul(self, other).value if isinstance(other, Resident | Quantized) else NotImplemented
+        )
 
     sum, mean, max, min = map(_reduction, ("sum", "mean", "max", "min"))
 

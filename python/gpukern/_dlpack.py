@@ -116,7 +116,9 @@ def _import_npu_tensor(operation: str, name: str, tensor: Any, stream: int | Non
     # Reading the handle also sends on the work that torch_npu still holds in a queue on the host.
     producer = torch.npu.current_stream(tensor.device).npu_stream
     _core.follow_stream(operation, target.runtime, producer, stream)
-    array = _core.import_dlpack(operation, target.runtime, lambda _: torch.utils.dlpack.to_dlpack(tensor))
+    array = _core.import_dlpack(
+        operation, target.runtime, lambda _: torch.utils.dlpack.to_dlpack(tensor)
+    )
     assert isinstance(array, _core.Array)
     return Resident(array, target)
 
@@ -125,7 +127,9 @@ def _read_on_host(operation: str, name: str, array: Any) -> NDArray[Any]:
     """A Mac's memory is the host's, so MLX shows it as a buffer. PyTorch gives only a copy."""
     if hasattr(array, "cpu"):
         if name == "out":
-            raise TypeError(f"{operation}: out is on mps, which gpukern only reads; pass a CPU tensor")
+            raise TypeError(
+                f"{operation}: out is on mps, which gpukern only reads; pass a CPU tensor"
+            )
         return np.asarray(import_array(operation, name, array.cpu(), None))
     if array.dtype == (mlx := sys.modules["mlx.core"]).bfloat16:  # Buffers lack it.
         return np.asarray(array.view(mlx.uint16)).view(DTYPES[BFLOAT16])

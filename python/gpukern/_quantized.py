@@ -47,7 +47,9 @@ def scaled(
         if scales.shape[axis] > 1:
             scales = scales.take(np.arange(values.shape[axis]) // layout[axis + 2], axis)
     with np.errstate(all="ignore"):
-        product: NDArray[Any] = values.astype(dtype) * scales if values.size else values.astype(dtype)
+        product: NDArray[Any] = (
+            values.astype(dtype) * scales if values.size else values.astype(dtype)
+        )
     return product
 
 
@@ -152,7 +154,9 @@ class Quantized:
         shape = (1,) * (len(wanted) - len(given)) + given
         leading = zip(shape[:-2], wanted[:-2], strict=False)
         fits = len(shape) == len(wanted) and all(size in (1, full) for size, full in leading)
-        if not fits or any(full and size != full for size, full in zip(shape[-2:], blocks, strict=True)):
+        if not fits or any(
+            full and size != full for size, full in zip(shape[-2:], blocks, strict=True)
+        ):
             raise ValueError(
                 f"Quantized: scales has shape {array.shape}, but values of shape {self._shape} in "
                 f"blocks of {self._block} need one for each block; pass scales of shape {wanted}, "

@@ -79,10 +79,12 @@ def detect(cann, **variables):
         cmake_minimum_required(VERSION 3.25)
         set(CMAKE_FIND_LIBRARY_PREFIXES lib)
         set(CMAKE_FIND_LIBRARY_SUFFIXES .so)
+        set(CMAKE_CXX_COMPILER {CXX})
+        set(CMAKE_BINARY_DIR {cann.parent})
         set(CMAKE_FIND_USE_SYSTEM_ENVIRONMENT_PATH OFF)
         include({ROOT}/cmake/Options.cmake)
         include({ROOT}/csrc/ascend/Detect.cmake)
-        message(STATUS "${{found}} ${{reason}}")
+        message(STATUS "${{found}} ${{reason}} ${{ascend_flags}}")
     """)
     return cmake("-P", script, **({"ASCEND_HOME_PATH": cann} | variables))
 
@@ -104,13 +106,15 @@ def test_the_command_lines_are_huaweis_and_the_module_finds_its_kernels(cann, tm
         gpukern_add_backend(ascend)
     """)
     build = tmp_path / "build"
-    output = cmake("-S", tmp_path, "-B", build, "-G", "Ninja", ASCEND_HOME_PATH=cann)
+    output = cmake(
+        "-S", tmp_path, "-B", build, "-G", "Ninja", ASCEND_HOME_PATH=cann, GPUKERN_BACKENDS="ascend"
+    )
     assert f"building ascend: CANN at {cann}" in output
     cmake("--build", build)
     cmake("--install", build, "--prefix", tmp_path / "site")
     shutil.rmtree(build)
 
-    lines = (tmp_path / "log").read_text().splitlines()
+    _, *lines = (tmp_path / "log").read_text().splitlines()  # The first reads the C++ headers.
     sources = {"cube": "dav-c220-cube", "vector": "dav-c220-vec", "operations": "dav-c220-vec"}
     assert len(lines) == 2 * len(sources)
     for name, arch in sources.items():
@@ -121,7 +125,7 @@ def test_the_command_lines_are_huaweis_and_the_module_finds_its_kernels(cann, tm
             assert f" {flag} " in link_line
 
     installed = tmp_path / "site/gpukern"
-    assert {path.suffix for path in installed.iterdir()} == {".so"}
+    assert {path.suffix for path in installed.iterdir()} == {".so", ".txt"}
     command = ["ldd", "-r", installed / "lib_ascend.so"]
     loaded = subprocess.run(command, capture_output=True, text=True)
     assert loaded.stdout.count(f"=> {installed}/libgpukern_ascend_") == len(sources)
@@ -137,7 +141,7 @@ def test_the_command_lines_are_huaweis_and_the_module_finds_its_kernels(cann, tm
         ("include/acl", "CANN was not found; install its toolkit"),
         ("bin/bisheng", "has no bisheng"),
         ("lib64/libascendcl.so", "has no lib64/libascendcl.so"),
-        ("include/pto", "has no pto/pto-inst.hpp; set GPUKERN_PTO_INCLUDE"),
+        ("include/pto", "has no pto/pto-inst.hpp; install CANN 9.0.*GPUKERN_PTO_INCLUDE"),
     ],
 )
 def test_detection_says_what_is_missing(cann, removed, reason):
@@ -170,14 +174,57 @@ def test_an_old_cann_is_refused(cann):
     assert re.match(r"-- OFF .*too old \(it lacks aclrtGetDeviceInfo", detect(cann))
 
 
-@pytest.mark.parametrize("name", ["cube", "vector"])
-def test_the_kernels_are_cxx17_to_clang(name):
-    """bisheng is a Clang, and is given C++17. PTO's host modes need C++20, our code must not."""
+def compile_for_the_cores(name, *flags):
+    """bisheng is a Clang, and is given C++17. PTO's intrinsics here need C++20; our code must not."""
     require_x86()
     clang = require_tool("clang++-22", "apt-get install clang-22")
-    command = [clang, "-std=c++20", "-fsyntax-only", "-Wall", "-Wpre-c++20-compat", "-Werror"]
+    command = [
+        clang,
+        "-std=c++20",
+        "-fsyntax-only",
+        "-Wall",
+        "-Wpre-c++20-compat",
+        "-Werror",
+        *flags,
+    ]
+    command += [
+        "-D__NPU_ARCH__=2201",
+        "-DMEMORY_BASE",
+        f"-D__DAV_C220_{'CUBE' if name == 'cube' else 'VEC'}__",
+    ]
     command += ["-isystem", PTO.parent, "-I", ROOT / "csrc"]
-    command += ["-include", ROOT / "tests/emulators/ascend/cost_model.h"]
-    command += [ROOT / f"csrc/ascend/kernels/{name}.cpp"]
-    done = subprocess.run(command, capture_output=True, text=True)
+    command += ["-include", ROOT / "tests/emulators/ascend/device_mode.h"]
+    return subprocess.run(
+        [*command, ROOT / f"csrc/ascend/kernels/{name}.cpp"], capture_output=True, text=True
+    )
+
+
+@pytest.mark.parametrize("name", ["cube", "vector", "operations"])
+def test_the_kernels_compile_in_device_mode(name):
+    done = compile_for_the_cores(name)
     assert done.returncode == 0, done.stderr
+
+
+def test_a_pointer_in_the_wrong_address_space_does_not(tmp_path):
+    text = (ROOT / "csrc/ascend/kernels/values.h").read_text()
+    (tmp_path / "ascend/kernels").mkdir(parents=True)
+    (tmp_path / "ascend/kernels/values.h").write_text(
+        text.replace("__ubuf__ Value* const", "Value* const")
+    )
+    done = compile_for_the_cores("operations", "-I", tmp_path)
+    assert re.search(r"values.h:.*error: cannot initialize", done.stderr)
+
+
+@pytest.mark.parametrize("gcc_helps", [True, False])
+def test_a_bisheng_that_picks_the_wrong_gcc_is_given_the_right_one(cann, gcc_helps):
+    cure = "*--gcc-toolchain=*) exit 0 ;;" * gcc_helps
+    complaint = "echo \"fatal error: 'cstdint' file not found\"; exit 1"
+    (cann / "bin/bisheng").write_text(f'#!/bin/sh\ncase "$*" in {cure} *) {complaint} ;; esac')
+    verdict = detect(cann)
+    if not gcc_helps:
+        assert re.match("-- OFF .*'cstdint' file not found.*GPUKERN_ASCEND_FLAGS", verdict)
+        return
+    toolchain = re.search(r"-- ON .*(--gcc-toolchain=\S+)", verdict)[1]
+    clang = require_tool("clang++-22", "apt-get install clang-22")
+    command = [clang, toolchain, "-xc++", "-E", "-include", "cstdint", "/dev/null"]
+    assert "gcc-for-bisheng" in subprocess.check_output(command, text=True)

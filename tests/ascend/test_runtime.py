@@ -51,9 +51,12 @@ def test_running_out_of_memory_leaks_nothing(emulator):
     multiply()
     gpukern.empty_cache()
     held = [emulator.library().emulator_bytes(owner) for owner in (0, LOCKED_HOST)]
-    emulator.fail("aclrtMalloc", OUT_OF_MEMORY, times=2)  # Core empties its pools and tries again.
-    with pytest.raises(MemoryError, match="bytes free"):
-        multiply()
+    emulator.fail("aclrtMalloc", OUT_OF_MEMORY, times=1000)
+    try:
+        with pytest.raises(MemoryError, match="bytes free"):
+            multiply()
+    finally:
+        emulator.fail("aclrtMalloc", 0, times=0)
     multiply()
     gpukern.empty_cache()
     assert [emulator.library().emulator_bytes(owner) for owner in (0, LOCKED_HOST)] == held

@@ -73,7 +73,8 @@ WORK = {
         *[integers((2, 2), F32)] * 2, device=DEVICE, precision="tf32", kernel="cube_hf32_128x256"
     ),
     "transpose": lambda: gpukern.matmul(
-        *(gpukern.to_device(integers(shape, I8), device=DEVICE) for shape in [(1, 2), (2, 1300)]), out_dtype=np.int32
+        *(gpukern.to_device(integers(shape, I8), device=DEVICE) for shape in [(1, 2), (2, 1300)]),
+        out_dtype=np.int32,
     ),
     "split_k": product(2, 2, 2048, "cube_64x64", bias=1, scale=2),
     "basic": stream("basic", F16, 8 << 10),

@@ -22,7 +22,12 @@ def test_a_workload_checks_every_run_that_has_its_own_arrays(mock, device):
     runtime = _backends.targets("test", "mock")[device].runtime
     a = np.arange(35, dtype=np.float32).reshape(5, 7)
     workload = _core.Workload(
-        runtime, _core.matmul(FLOAT32, FLOAT32, "none", False, False, PLAIN, PLAIN), (a, a.T), (0, 1), None, 8
+        runtime,
+        _core.matmul(FLOAT32, FLOAT32, "none", False, False, PLAIN, PLAIN),
+        (a, a.T),
+        (0, 1),
+        None,
+        8,
     )
     assert np.array_equal(workload.references[0].download(), a @ a.T)
     for _ in range(3):  # past the end of the ring

@@ -17,7 +17,11 @@ def report_of(folder, *flags):
 
 def test_it_holds_versions_a_check_and_a_peers_time(tmp_path):
     code, report = report_of(tmp_path, "--backend", "cpu")
-    assert (code, report["gpukern"], report["packages"]["numpy"]) == (0, gpukern.__version__, np.__version__)
+    assert (code, report["gpukern"], report["packages"]["numpy"]) == (
+        0,
+        gpukern.__version__,
+        np.__version__,
+    )
     info, check, *_, beside_peer = (step["run"] for step in report["steps"])
     assert len(info["backends"]) == 5
     assert "pass" in {row["status"] for row in check["checks"]}

@@ -18,7 +18,16 @@ def whole(shape, dtype, seed):
 
 @pytest.mark.parametrize(
     ("a_shape", "b_shape"),
-    [((40, 3), (3, 5)), ((2, 70), (70, 33)), ((2, 1, 3, 4), (5, 4, 2)), ((7,), (7, 3)), ((2, 3, 7), (7,)), ((7,), (7,)), ((3, 0), (0, 2)), ((0, 3), (3, 2))],
+    [
+        ((40, 3), (3, 5)),
+        ((2, 70), (70, 33)),
+        ((2, 1, 3, 4), (5, 4, 2)),
+        ((7,), (7, 3)),
+        ((2, 3, 7), (7,)),
+        ((7,), (7,)),
+        ((3, 0), (0, 2)),
+        ((0, 3), (3, 2)),
+    ],
     ids=str,
 )
 def test_shapes_and_layouts(device, a_shape, b_shape):
@@ -32,16 +41,26 @@ def test_shapes_and_layouts(device, a_shape, b_shape):
 
 def test_the_epilogue_may_be_complex(device):
     for dtype in complex_types(device):
-        a, b, bias, c = (whole(shape, dtype, i) for i, shape in enumerate([(6, 9), (9, 5), (5,), (5, 6)]))
-        for given in ({"bias": bias, "scale": 2 - 1j}, {"bias": 1j, "scale": -2}, {"bias": bias.real}):
+        a, b, bias, c = (
+            whole(shape, dtype, i) for i, shape in enumerate([(6, 9), (9, 5), (5,), (5, 6)])
+        )
+        for given in (
+            {"bias": bias, "scale": 2 - 1j},
+            {"bias": 1j, "scale": -2},
+            {"bias": bias.real},
+        ):
             out = gpukern.to_device(c, device=device).T
             gpukern.matmul(a, b, residual=out, out=out, verify=True, **given)
-            np.testing.assert_array_equal(out.numpy(), (a @ b + given["bias"]) * given.get("scale", 1) + c.T)
+            np.testing.assert_array_equal(
+                out.numpy(), (a @ b + given["bias"]) * given.get("scale", 1) + c.T
+            )
 
 
 def test_a_small_part_is_as_accurate_as_a_large_one(device):
     for dtype in complex_types(device):
-        a, b = (normal(shape, F64, 1) + 1e-9j * normal(shape, F64, 2) for shape in [(9, 200), (200, 8)])
+        a, b = (
+            normal(shape, F64, 1) + 1e-9j * normal(shape, F64, 2) for shape in [(9, 200), (200, 8)]
+        )
         gpukern.matmul(a.astype(dtype), b.astype(dtype), device=device, verify=True)
 
 
@@ -65,6 +84,10 @@ def test_verify_sees_a_wrong_part(mock):
 
 def test_what_has_no_meaning_is_refused():
     a = np.ones((2, 2), np.complex64)
-    for operands, options in [((a, a), {"activation": "relu"}), ((a, a), {"out_dtype": F32}), ((a.real, a.real), {"scale": 1j})]:
+    for operands, options in [
+        ((a, a), {"activation": "relu"}),
+        ((a, a), {"out_dtype": F32}),
+        ((a.real, a.real), {"scale": 1j}),
+    ]:
         with pytest.raises(TypeError):
             gpukern.matmul(*operands, **options)

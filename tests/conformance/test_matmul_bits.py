@@ -34,7 +34,9 @@ def test_every_kernel_computes_a_whole_triangle(forced):
 def test_gram_matrices_in_any_setting(device):
     side, k = (70, 20) if device.emulated else (517, 263)
     for dtype in [*device_dtypes(device), np.complex64]:
-        x = normal((2, side, k), F32) + (1j * normal((2, side, k), F32, 1) if dtype is np.complex64 else 0)
+        x = normal((2, side, k), F32) + (
+            1j * normal((2, side, k), F32, 1) if dtype is np.complex64 else 0
+        )
         a = gpukern.to_device(x.astype(dtype), device=device)
         out = gpukern.zeros((side, side), dtype, device=device)
         for value in (
@@ -51,7 +53,11 @@ def reproducible_cases(device, m, n, k):
         yield normal((m, k), dtype, 1), normal((k, n), dtype, 2), {}
     a, b = normal((m, k), F32, 1), normal((k, n), F32, 2)
     yield a, b, {"precision": "tf32", "bias": 0.3, "activation": "relu", "scale": 0.7}
-    yield a.astype(F16), b.astype(F16), {"activation": "gelu", "scale": 0.7, "residual": np.float16(0.1)}
+    yield (
+        a.astype(F16),
+        b.astype(F16),
+        {"activation": "gelu", "scale": 0.7, "residual": np.float16(0.1)},
+    )
     yield a + 1j * a[::-1], b - 1j * b[::-1], {}
     yield a.astype(F16), (b * 20).astype(I8), {}
 
@@ -64,7 +70,13 @@ def test_a_reproducible_element_depends_on_its_row_and_column_alone(device):
             return gpukern.matmul(x, y, reproducible=True, device=device, **options).value
 
         whole = product(a, b)
-        for rows, cols in [np.s_[3:4, :], np.s_[:, 5:6], np.s_[7:8, 2:3], np.s_[1:18, 3:20], np.s_[::3, ::-2]]:
+        for rows, cols in [
+            np.s_[3:4, :],
+            np.s_[:, 5:6],
+            np.s_[7:8, 2:3],
+            np.s_[1:18, 3:20],
+            np.s_[::3, ::-2],
+        ]:
             assert product(a[rows], b[:, cols]).tobytes() == whole[rows, cols].tobytes()
         assert product(np.asfortranarray(a), np.asfortranarray(b)).tobytes() == whole.tobytes()
         stacked = product(a.reshape(2, -1, k), np.stack([b, b]))
@@ -74,7 +86,9 @@ def test_a_reproducible_element_depends_on_its_row_and_column_alone(device):
 def test_reproducible_rows_times_quantised_weights(device):
     m, n, k = (20, 24, 256) if device.emulated else (300, 520, 2048)
     x, w = normal((m, k), F16, 1), normal((k, n), F32, 2)
-    weights = gpukern.to_device(gpukern.quantize(w, I4, block=(128, 1), device=device), device=device)
+    weights = gpukern.to_device(
+        gpukern.quantize(w, I4, block=(128, 1), device=device), device=device
+    )
     whole = gpukern.matmul(x, weights, reproducible=True).value.numpy()
     assert_same(gpukern.matmul(x[5], weights, reproducible=True).value.numpy(), whole[5])
 
@@ -102,7 +116,9 @@ by_residues = pytest.mark.kernels_of("matmul", only=lambda forced: "residues" in
 
 
 @by_residues
-@pytest.mark.parametrize("kind", ["normal", "positive", "graded lines", "graded terms", "triangular", "tiny"])
+@pytest.mark.parametrize(
+    "kind", ["normal", "positive", "graded lines", "graded terms", "triangular", "tiny"]
+)
 def test_float64_from_int8_errs_no_more_than_a_plain_sum(forced, kind):
     side, k = (8, 256) if forced.slow else (24, 2048)
     a, b = normal((side, k), F64, 1), normal((k, side), F64, 2)

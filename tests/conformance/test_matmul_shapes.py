@@ -12,7 +12,9 @@ from support.forced import Refused
 
 ORDERS = ["CC", "CF", "FC", "FF"]
 # The mock has one kernel that takes no batch, as a vendor's might.
-batched = pytest.mark.kernels_of("matmul", only=lambda forced: forced.kernel.name != "split_k")
+batched = pytest.mark.kernels_of(
+    "matmul", only=lambda forced: not forced.kernel.name.endswith(("split_k", "residues"))
+)
 
 
 def test_tile_edges(forced):

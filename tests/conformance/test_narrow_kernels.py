@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import zlib
 
 import numpy as np
 import pytest
@@ -26,7 +27,7 @@ BLOCKS = [
 
 
 def check(forced, shape, a_type, blocks, batches=((), ()), orders="CF", **options):
-    m, n, k = shape
+    m, n, k = forced.narrowed(shape)
     a, a_wide = exact_operand((*batches[0], m, k), a_type, blocks[0], 1, orders[0])
     b, b_wide = exact_operand((*batches[1], k, n), forced.dtype, blocks[1], 2, orders[1])
     if forced.dtype == I4 or orders[1] == "F":
@@ -34,29 +35,46 @@ def check(forced, shape, a_type, blocks, batches=((), ()), orders="CF", **option
     out_dtype = options.pop("out_dtype", F32 if a_type in NARROW else a_type)
     expected = a_wide @ b_wide + np.asarray(options.get("bias", 0), np.float64)
     expected = np.maximum(expected, 0) if "activation" in options else expected
-    expected = expected * options.get("scale", 1) + np.asarray(options.get("residual", 0), np.float64)
+    expected = expected * options.get("scale", 1) + np.asarray(
+        options.get("residual", 0), np.float64
+    )
     out = Placed.poisoned(expected.shape, out_dtype, forced.device, pad=options.pop("pad", 0))
     try:
         forced(a, b, out=out.array, **options)
     except Refused:
         return False
-    assert_same(out.read(), expected.astype(out_dtype), f"{forced}, {shape}, {a_type}, {blocks}, {orders}")
+    assert_same(
+        out.read(), expected.astype(out_dtype), f"{forced}, {shape}, {a_type}, {blocks}, {orders}"
+    )
     return True
 
 
 def a_types(forced):
-    return [I8 if forced.dtype == I4 else forced.dtype, F16, BF16, F32, E5M2 if forced.dtype == E4M3 else E4M3]
+    return [
+        I8 if forced.dtype == I4 else forced.dtype,
+        F16,
+        BF16,
+        F32,
+        E5M2 if forced.dtype == E4M3 else E4M3,
+    ]
 
 
 def taken_types(forced):
-    return [t for t in a_types(forced) if check(forced, (1, 1, 32), t, BLOCKS[0])]
+    """On an emulator only two, which differ from kernel to kernel."""
+    types = a_types(forced)
+    if forced.slow:
+        turn = zlib.crc32(str(forced).encode()) % len(types)
+        types = types[turn:] + types[:turn]
+    taken = (t for t in types if check(forced, (1, 1, 32), t, BLOCKS[0]))
+    return list(itertools.islice(taken, 2 if forced.slow else None))
 
 
 def test_types_and_blocks(forced):
     m, n, _ = forced.tile
     shape = (5, 19, 288) if forced.slow else (m + 3, 2 * n + 5, 672)
     cases = list(itertools.product(taken_types(forced), BLOCKS))
-    for a_type, blocks in cases[:: 4 if forced.slow else 1]:
+    first = zlib.crc32(str(forced).encode()) % 5
+    for a_type, blocks in [cases[0], *cases[first::5]] if forced.slow else cases:
         check(forced, shape, a_type, blocks)
 
 
@@ -75,9 +93,13 @@ def test_shapes_layouts_and_batches(forced):
 
 def test_epilogues(forced):
     m, n, k = (9, 16, 64) if forced.slow else (forced.tile[0] + 9, forced.tile[1] + 16, 1024)
+    m, n, k = forced.narrowed((m, n, k))
     for a_type in taken_types(forced)[: 1 if forced.slow else 3]:
         for out in (F32, F16, BF16) if a_type in NARROW else dict.fromkeys([F32, a_type]):
-            bias, residual = exact_operand((n,), out, seed=3)[0], exact_operand((m, n), out, seed=4)[0]
+            bias, residual = (
+                exact_operand((n,), out, seed=3)[0],
+                exact_operand((m, n), out, seed=4)[0],
+            )
             options = {"bias": bias, "activation": "relu", "scale": -0.5, "residual": residual}
             check(forced, (m, n, k), a_type, BLOCKS[0], out_dtype=out, **options)
 
@@ -94,10 +116,16 @@ def test_every_value_of_the_type(forced):
         assert_same(np.asarray(result)[0] + 0, b[3].astype(F32) + 0, str(a_type))
 
 
-@pytest.mark.kernels_of("matmul", narrow=True, only=lambda forced: forced.dtype == I8 and not forced.slow)
+@pytest.mark.kernels_of(
+    "matmul", narrow=True, only=lambda forced: forced.dtype == I8 and not forced.slow
+)
 def test_int8_products_are_exact_and_wrap_but_scaled_ones_do_not(forced):
     random = np.random.default_rng(0)
-    for m, n, k in [(forced.tile[0] + 1, forced.tile[1] + 7, 777), (3, 40, 20_000), (2, 8, 140_000)]:
+    for m, n, k in [
+        (forced.tile[0] + 1, forced.tile[1] + 7, 777),
+        (3, 40, 20_000),
+        (2, 8, 140_000),
+    ]:
         a, b = random.integers(-128, 128, (m, k), I8), random.integers(-128, 128, (k, n), I8)
         a[0], b[:, 0] = -128, -128
         exact = a.astype(np.int64) @ b.astype(np.int64)
@@ -109,12 +137,16 @@ def test_int8_products_are_exact_and_wrap_but_scaled_ones_do_not(forced):
                 assert abs(value - exact).max() <= 2e-4 * exact.max()
 
 
-@pytest.mark.kernels_of("matmul", narrow=True, only=lambda forced: forced.dtype == E5M2 and not forced.slow)
+@pytest.mark.kernels_of(
+    "matmul", narrow=True, only=lambda forced: forced.dtype == E5M2 and not forced.slow
+)
 def test_deep_float8_sums_keep_their_bits(forced):
     b = gpukern.Quantized(np.full((16384, 16), 1.5, E5M2), 1.0)
     for a_type in (E5M2, F16):
         with contextlib.suppress(Refused):
-            assert (forced(np.full((16, 16384), 1 / 16, a_type), b, out_dtype=F32).value == 1536).all()
+            assert (
+                forced(np.full((16, 16384), 1 / 16, a_type), b, out_dtype=F32).value == 1536
+            ).all()
 
 
 @pytest.mark.accelerator

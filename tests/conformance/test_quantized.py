@@ -24,7 +24,9 @@ def test_quantize_follows_its_definition(device, narrow):
         block = np.s_[1, 4 * i : 4 * i + 4, 5 * j : 5 * j + 5]
         assert q.scales[1, i, j] == pytest.approx(abs(x[block]).max() / LARGEST[narrow], rel=1e-6)
         ratio = x[block] / q.scales[1, i, j]
-        assert_same(q.values[block], (np.rint(ratio) if narrow in (I8, I4) else ratio).astype(narrow))
+        assert_same(
+            q.values[block], (np.rint(ratio) if narrow in (I8, I4) else ratio).astype(narrow)
+        )
     assert not q.dequantize()[0, :4, :5].any()
 
 
@@ -39,7 +41,9 @@ def test_a_value_that_is_not_finite_is_an_error_or_in_a_graph_spoils_its_block(d
     x[1, 5] = bad
     with pytest.raises(ValueError, match="NaN or infinity"):
         gpukern.quantize(x, I8, device=device)
-    through = gpukern.graph(lambda x: gpukern.quantize(x, I8, block=(1, None)).dequantize(), device=device)
+    through = gpukern.graph(
+        lambda x: gpukern.quantize(x, I8, block=(1, None)).dequantize(), device=device
+    )
     value = through(x).value
     assert np.isnan(value[1]).all()
     assert np.allclose(value[0], 1)
@@ -55,13 +59,21 @@ def test_device_arrays_convert_as_numpy_does(device, narrow):
     assert on_device[np.array([2, 0])].numpy().tobytes() == x[[2, 0]].tobytes()
     floats = np.linspace(-7.9, 7.9, 301, dtype=F32)
     if narrow in (E4M3, E5M2):
-        floats = np.concatenate([floats * 2.0**e for e in (-17, -9, 0, 6, 13)] + [np.float32([np.nan, np.inf, 464, 17])])
+        floats = np.concatenate(
+            [floats * 2.0**e for e in (-17, -9, 0, 6, 13)] + [np.float32([np.nan, np.inf, 464, 17])]
+        )
     with np.errstate(all="ignore"):
         expected = floats.astype(narrow).astype(F32)
-    assert_same(gpukern.to_device(floats, device=device).astype(narrow).numpy().astype(F32), expected)
+    assert_same(
+        gpukern.to_device(floats, device=device).astype(narrow).numpy().astype(F32), expected
+    )
 
 
-@pytest.mark.parametrize(("narrow", "block"), [(I4, (4, 1)), (I4, (1, 4)), (I4, (None, None)), (I8, (None, 1)), (E4M3, (2, 2))], ids=str)
+@pytest.mark.parametrize(
+    ("narrow", "block"),
+    [(I4, (4, 1)), (I4, (1, 4)), (I4, (None, None)), (I8, (None, 1)), (E4M3, (2, 2))],
+    ids=str,
+)
 def test_a_device_holds_the_same_numbers_on_either_side_of_a_product(device, narrow, block):
     host, wide = exact_operand((9, 7), narrow, block)
     q = gpukern.to_device(host, device=device)
@@ -84,7 +96,12 @@ def test_real_data_verifies(device, narrow):
     m, n, k = (5, 24, 256) if device.emulated else (70, 300, 2048)
     x, w = normal((m, k), F32, 1), normal((k, n), F32, 2)
     weights = gpukern.quantize(w, narrow, block=(128, 1), device=device)
-    for left in (x.astype(F16), x.astype(BF16), x, gpukern.quantize(abs(x), narrow, block=(1, None), device=device)):
+    for left in (
+        x.astype(F16),
+        x.astype(BF16),
+        x,
+        gpukern.quantize(abs(x), narrow, block=(1, None), device=device),
+    ):
         gpukern.matmul(left, weights, activation="silu", device=device, verify=True)
     whole = [gpukern.quantize(abs(y), narrow, device=device) for y in (x, w)]
     gpukern.matmul(*whole, out_dtype=BF16, device=device, verify=True)
@@ -93,15 +110,32 @@ def test_real_data_verifies(device, narrow):
 def test_an_exact_product_takes_an_epilogue_of_integers(device):
     a, b = np.full((3, 40), 127, I8), np.full((40, 2), -128, I8)
     bias, residual = np.array([2**24 + 1, -1]), np.full((3, 2), 2**30 + 1, np.int32)
-    value = gpukern.matmul(a, b, bias=bias, activation="relu", scale=3, residual=residual, out_dtype=np.int32, device=device, verify=True).value
+    value = gpukern.matmul(
+        a,
+        b,
+        bias=bias,
+        activation="relu",
+        scale=3,
+        residual=residual,
+        out_dtype=np.int32,
+        device=device,
+        verify=True,
+    ).value
     assert_same(value, (np.maximum(-127 * 128 * 40 + bias, 0) * 3 + residual).astype(np.int32))
 
 
 def test_empty_operands(device):
     for m, n, k in [(2, 3, 0), (0, 3, 4), (2, 0, 4)]:
-        q = gpukern.to_device(gpukern.quantize(np.ones((k, n), F32), I4, device=device), device=device)
-        assert_same(gpukern.matmul(np.ones((m, k), F16), q, bias=1).value.numpy(), np.full((m, n), 1 + k, F16))
-        exact = gpukern.matmul(np.ones((m, k), I8), np.ones((k, n), I8), out_dtype=np.int32, device=device)
+        q = gpukern.to_device(
+            gpukern.quantize(np.ones((k, n), F32), I4, device=device), device=device
+        )
+        assert_same(
+            gpukern.matmul(np.ones((m, k), F16), q, bias=1).value.numpy(),
+            np.full((m, n), 1 + k, F16),
+        )
+        exact = gpukern.matmul(
+            np.ones((m, k), I8), np.ones((k, n), I8), out_dtype=np.int32, device=device
+        )
         assert_same(exact.value, np.full((m, n), k, np.int32))
 
 
@@ -112,12 +146,16 @@ def test_mixed_types_keep_their_result_type(device):
         except TypeError:  # Older releases of ml_dtypes mix fewer types.
             assert a in (E4M3, BF16)
             continue
-        value = gpukern.matmul(np.ones((2, 3), a), np.ones((3, 2), b), device=device, verify=True).value
+        value = gpukern.matmul(
+            np.ones((2, 3), a), np.ones((3, 2), b), device=device, verify=True
+        ).value
         assert_same(value, np.full((2, 2), 3, expected))
 
 
 def test_quantising_inside_a_graph(device):
-    weights = gpukern.to_device(gpukern.quantize(normal((64, 8), F32), I8, block=(None, 1)), device=device)
+    weights = gpukern.to_device(
+        gpukern.quantize(normal((64, 8), F32), I8, block=(None, 1)), device=device
+    )
 
     def layer(x):
         return gpukern.matmul(gpukern.quantize(x, I8, block=(1, None)), weights)
@@ -135,12 +173,32 @@ ONES = np.ones((4, 6), I8)
     ("call", "error", "words"),
     [
         (lambda: gpukern.matmul(ONES, ONES.T), TypeError, "out_dtype=np.int32"),
-        (lambda: gpukern.matmul(ONES.astype(E4M3), ONES.T.astype(E4M3)), TypeError, "out_dtype=np.float32"),
+        (
+            lambda: gpukern.matmul(ONES.astype(E4M3), ONES.T.astype(E4M3)),
+            TypeError,
+            "out_dtype=np.float32",
+        ),
         (lambda: gpukern.matmul(ONES, ONES.T, out_dtype=F32), TypeError, "make out_dtype int32"),
-        (lambda: gpukern.matmul(ONES, ONES.T, out_dtype=np.int32, scale=0.5), TypeError, "Quantized"),
-        (lambda: gpukern.matmul(ONES, ONES.T, out_dtype=np.int32, activation="gelu"), TypeError, "leave"),
-        (lambda: gpukern.matmul(ONES.astype(int), gpukern.Quantized(ONES.T, 1)), TypeError, "astype"),
-        (lambda: gpukern.Quantized(ONES, np.ones((2, 2)), (2, 2)), ValueError, r"of shape \(2, 3\)"),
+        (
+            lambda: gpukern.matmul(ONES, ONES.T, out_dtype=np.int32, scale=0.5),
+            TypeError,
+            "Quantized",
+        ),
+        (
+            lambda: gpukern.matmul(ONES, ONES.T, out_dtype=np.int32, activation="gelu"),
+            TypeError,
+            "leave",
+        ),
+        (
+            lambda: gpukern.matmul(ONES.astype(int), gpukern.Quantized(ONES.T, 1)),
+            TypeError,
+            "astype",
+        ),
+        (
+            lambda: gpukern.Quantized(ONES, np.ones((2, 2)), (2, 2)),
+            ValueError,
+            r"of shape \(2, 3\)",
+        ),
         (lambda: gpukern.Quantized(ONES, np.ones(4), (None, 1)), ValueError, r"of shape \(1, 6\)"),
         (lambda: gpukern.Quantized(ONES, 1, (0, 1)), ValueError, "positive"),
         (lambda: gpukern.Quantized(ONES, 1, 128), TypeError, r"\(128, 1\)"),

@@ -25,7 +25,13 @@ def in_blocks(a, b, **options):
 
 @pytest.mark.parametrize(
     ("a_shape", "b_shape"),
-    [((400, 150), (150, 380)), ((9, 30_000), (30_000, 7)), ((3, 40, 50, 20), (40, 20, 30)), ((200_000,), (200_000,)), ((5000, 40), (40,))],
+    [
+        ((400, 150), (150, 380)),
+        ((9, 30_000), (30_000, 7)),
+        ((3, 40, 50, 20), (40, 20, 30)),
+        ((200_000,), (200_000,)),
+        ((5000, 40), (40,)),
+    ],
     ids=str,
 )
 def test_they_need_no_flag(small_card, a_shape, b_shape):
@@ -58,7 +64,9 @@ def test_every_kind_of_operand(small_card):
     weights, wide = exact_operand(b.shape, I8, (128, 3))
     assert_same(in_blocks(a.astype(F32), weights).value, (a @ wide).astype(F32))
     z = (a[:9] + 2j * a[9:18]).astype(np.complex64)
-    np.testing.assert_array_equal(in_blocks(z, b[:, :8], scale=1j, bias=1).value, (z @ b[:, :8] + 1) * 1j)
+    np.testing.assert_array_equal(
+        in_blocks(z, b[:, :8], scale=1j, bias=1).value, (z @ b[:, :8] + 1) * 1j
+    )
     resident = gpukern.to_device(b[:, :3].astype(F32), backend="mock")
     assert_same(in_blocks(a.astype(F32), resident).value.numpy(), a.astype(F32) @ b[:, :3])
 

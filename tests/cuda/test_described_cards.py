@@ -8,7 +8,9 @@ from gpukern import _backends, _core
 from gpukern._dtypes import E4M3, FLOAT16, FLOAT32, FLOAT64, INT8
 
 if not importlib.util.find_spec("gpukern._described"):
-    pytest.skip("needs the described cards: scripts/test builds them with nvcc", allow_module_level=True)
+    pytest.skip(
+        "needs the described cards: scripts/test builds them with nvcc", allow_module_level=True
+    )
 _backends.register("described")
 
 CARDS = ["T4", "A100", "4090", "5090", "H20", "H200", "MIG", "B200", "Thor"]
@@ -52,18 +54,27 @@ def test_odd_shapes_get_the_kernels_for_them(card):
     assert choice(card, (4096,) * 3, E4M3)[1] > 0.1
 
 
-@pytest.mark.parametrize(("card", "dtype", "tflops"), [("H20", FLOAT16, 160), ("H200", FLOAT16, 1070), ("A100", FLOAT16, 312)])
+@pytest.mark.parametrize(
+    ("card", "dtype", "tflops"),
+    [("H20", FLOAT16, 160), ("H200", FLOAT16, 1070), ("A100", FLOAT16, 312)],
+)
 def test_the_tensor_cores_limit_is_the_data_sheets(card, dtype, tflops):
     """At the highest clock, which for Hopper is 8% over the data sheet's."""
     runtime = runtime_of(card)
     (peak,) = (x for x in _core.peak_kernels(runtime) if x.matrix_unit and x.dtype == dtype)
-    assert peak.operations_per_clock * runtime.info.clock_hz / 1e12 == pytest.approx(tflops, rel=0.02)
+    assert peak.operations_per_clock * runtime.info.clock_hz / 1e12 == pytest.approx(
+        tflops, rel=0.02
+    )
     assert tflops / 2 < choice(card, (8192,) * 3, dtype)[1] < tflops
 
 
 def test_an_h20_is_not_expected_to_have_an_h100s_float64():
-    assert choice("H20", (512,) * 3, FLOAT64)[1] < 1.1 < 10 < choice("H200", (1024,) * 3, FLOAT64)[1]
+    assert (
+        choice("H20", (512,) * 3, FLOAT64)[1] < 1.1 < 10 < choice("H200", (1024,) * 3, FLOAT64)[1]
+    )
 
 
 def test_a_thor_that_reports_no_memory_rate_gets_its_data_sheets():
-    assert 150 < choice("Thor", (1, 8192, 8192), FLOAT16)[1] * 1e3 < 273  # two bytes for two operations
+    assert (
+        150 < choice("Thor", (1, 8192, 8192), FLOAT16)[1] * 1e3 < 273
+    )  # two bytes for two operations

@@ -72,6 +72,14 @@ def test_embed_matches_onnx_runtime(onnx_vectors, dtype, cosine):
     assert (vectors * onnx_vectors[picks]).sum(axis=1).min() > cosine
 
 
+@pytest.mark.parametrize(("quantized", "cosine"), [("int8", 0.99), ("float8", 0.99), ("int4", 0.8)])
+def test_embed_with_quantized_weights(onnx_vectors, quantized, cosine):
+    """`pytest -s` prints the figures that docs/products.md quotes."""
+    cosines = (example("embed")["load"](quantized=quantized)(SENTENCES) * onnx_vectors).sum(axis=1)
+    print(f"\n{quantized}: mean {cosines.mean():.4f}, least {cosines.min():.4f}")
+    assert cosine < cosines.min() < 0.99999
+
+
 def test_embed_runs_from_a_folder_without_pytorch(onnx_vectors):
     from huggingface_hub import snapshot_download
 
@@ -109,6 +117,15 @@ def test_kmeans_matches_scikit_learn(offset):
         np.testing.assert_allclose(centres, reference.cluster_centers_, atol=1e-4)
 
 
+def test_principal_components_match_numpy(tmp_path):
+    names = example("principal_components")
+    x = np.load(names["write_sample"](tmp_path / "x.npy"), mmap_mode="r")
+    variances, directions = names["principal_components"](x, 4)
+    expected, vectors = np.linalg.eigh(np.cov(x, rowvar=False))
+    np.testing.assert_allclose(variances, expected[:-5:-1], rtol=1e-10)
+    np.testing.assert_allclose(abs(directions @ vectors[:, :-5:-1]), np.eye(4), atol=1e-9)
+
+
 def test_a_centre_without_points_stays():
     points, start = np.float32([[0, 0], [2, 0]]), np.float32([[0, 1], [50, 50]])
     centres, labels = example("kmeans")["kmeans"](points, start).value
@@ -116,7 +133,12 @@ def test_a_centre_without_points_stays():
 
 
 @pytest.mark.parametrize(
-    ("name", "start"), [("kmeans.py", "16000 of 16000"), ("nearest_neighbours.py", "256 of 256")]
+    ("name", "start"),
+    [
+        ("kmeans.py", "16000 of 16000"),
+        ("nearest_neighbours.py", "256 of 256"),
+        ("principal_components.py", "largest variances: "),
+    ],
 )
 def test_it_runs_with_gpukern_alone(name, start):
     assert run_without(["torch", "sklearn"], name).startswith(start)

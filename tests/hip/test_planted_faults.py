@@ -60,7 +60,9 @@ def verdict(emulator, tmp_path):
         ("-D__gfx942__", "float16 float32 float64 int8"),
     ],
 )
-def test_the_intact_kernel_is_right_on_cards_that_the_conformance_suite_lacks(verdict, flags, types):
+def test_the_intact_kernel_is_right_on_cards_that_the_conformance_suite_lacks(
+    verdict, flags, types
+):
     assert verdict("one_kernel.cpp", "-DALL_TYPES", *flags.split()) == types
 
 

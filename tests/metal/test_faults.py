@@ -3,8 +3,6 @@
 import numpy as np
 import pytest
 
-import gpukern
-from support.arrays import F16, assert_same, integers, matmul_reference
 from support.metal import HEADER, in_new_process, run_shader
 from support.tools import require_emulator
 
@@ -25,7 +23,7 @@ RAGGED_PRODUCT = """
     [
         (f"{BARRIER}  // The panels are full.", "", "missing barrier"),
         (f"{BARRIER}  // The panels are free.", "", "missing barrier"),
-        (f"if (i > 0) {BARRIER}  // The strip is free.", "", "missing barrier"),
+        (f"{BARRIER}  // The strip is free.", "", "missing barrier"),
         (f"{BARRIER}  // The strip is full.", "", "missing barrier"),
         (BARRIER, "threadgroup_barrier(mem_flags::mem_none);", "missing barrier"),
         ("  Sums sums;", "  Sums sums; if (thread_index == 5) return;", "divergence"),
@@ -104,13 +102,14 @@ def test_a_wrong_matrix_instruction_fails_the_self_test():
     assert "elements are wrong" in in_new_process(RAGGED_PRODUCT, fault="products")
 
 
-@pytest.mark.parametrize("order", "CF")
-@pytest.mark.parametrize("tile", ["64x64", "32x32", "8x64", "64x8"])
-def test_no_kernel_depends_on_which_lane_holds_an_element(monkeypatch, tile, order):
-    monkeypatch.setenv("FAKE_METAL_FAULT", "lanes")
-    a, b = (np.asarray(integers((37, 37), F16, seed), order=order) for seed in (1, 2))
-    value = gpukern.matmul(a, b, backend="metal", kernel=f"simdgroup_{tile}").value
-    assert_same(value, matmul_reference(a, b, F16))
+def test_another_layout_of_lanes_withdraws_the_kernels_that_rely_on_it():
+    code = """
+        import warnings
+        a = np.arange(37.0 * 37).reshape(37, 37).astype(np.float16) % 7
+        with warnings.catch_warnings(record=True) as caught:
+            print(gpukern.matmul(a, a, backend="metal", verify=True).kernel, len(caught))
+    """
+    assert in_new_process(code, fault="lanes") == "tiled_64x64 4\n"
 
 
 def test_a_pipeline_that_allows_too_few_threads_is_not_launched():

@@ -44,9 +44,6 @@ INVALID = {
     "loses floating-point precision": shader("half h = y[0]; y[0] = h;"),
     "C++17": shader("if constexpr (true) y[0] = 1;"),
     "constant address space": shader(before="constexpr int kOne = 1;"),
-    "no member named 'thread_elements'": shader(
-        "simdgroup_float8x8 m(1.0f); y[0] = m.thread_elements()[0];"
-    ),
     "one type": shader(
         "simdgroup_half8x8 a(half(1)); simdgroup_float8x8 c(1.0f);"
         "simdgroup_multiply_accumulate(c, a, a, c); simdgroup_store(c, y);"

@@ -18,7 +18,7 @@ MOST_BYTES = (2 << 30) - (1 << 20)
     [
         # It has no arithmetic on integer arrays, which most tests of DeviceArray include.
         "pytest -q -p no:cacheprovider tests/conformance --backend metal"
-        " --ignore tests/conformance/test_device_array.py",
+        " --ignore tests/conformance/test_device_array.py -k not(epilogue_of_integers)",
         "gpukern check --backend metal",
     ],
 )
@@ -57,9 +57,8 @@ def test_rows_that_are_gigabytes_apart(span, copied):
 
 def test_an_array_past_the_reach_of_32_bits_is_refused():
     code = """
-        column = np.ones((24_000, 1), np.float32)
         try:
-            gpukern.matmul(column, column.T, backend="metal")
+            gpukern.empty((24_000, 24_000), np.float32, backend="metal")
         except MemoryError as error:
             print(error)
     """

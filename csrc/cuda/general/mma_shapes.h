@@ -69,16 +69,15 @@ struct WideningShape {
   constexpr Tile tile() const { return {rows * warps.m, kWideningCols * warps.n, kWideningStep * warps.k}; }
 };
 
-inline constexpr WideningShape kWideningShapes[] = {
-    {8, {1, 1, 4}},  {8, {1, 1, 8}},  {8, {1, 1, 16}},  {8, {1, 2, 8}},  {8, {1, 4, 4}},
-    {16, {1, 1, 4}}, {16, {1, 1, 8}}, {16, {1, 1, 16}}, {16, {1, 2, 8}}, {16, {1, 4, 4}}, {16, {1, 2, 2}},
-    {32, {1, 1, 4}}, {32, {1, 2, 4}}, {32, {2, 4, 1}},
-};
-inline constexpr int kWideningShapeCount = static_cast<int>(std::size(kWideningShapes));
+// Those whose warps share k get more of them where there are few tiles; see table.cpp.
+inline constexpr WideningShape kWideningShapes[] = {{8, {1, 1, 4}}, {16, {1, 1, 4}}, {32, {1, 1, 4}}, {32, {2, 4, 1}}};
 
 // For a float16 a, a bfloat16 one, or with kType int8 a narrow one.
+using WideningLauncher = cudaError_t(const Gpu& gpu, cudaStream_t stream, WideningShape shape,
+                                     const MatmulProblem& problem, simt::Split split, Address workspace);
 template <DType kType>
-MmaLauncher launch_mma_widening;
+WideningLauncher launch_mma_widening;
+
 extern const bool kHasFloat8Mma;  // which needs nvcc 12.4
 
 }  // namespace gpukern::cuda

@@ -39,14 +39,10 @@ class WideningWarp {
     b_ = p.b_bytes(block);
   }
 
-  // Each lane asks L2 for a column's first steps.
+  // Each lane asks L2 for the cache line where a column's first step starts, if one starts there.
   __device__ __forceinline__ void prefetch() const {
-    const int line = min(left_ + int(threadIdx.x % 32), block_.cols - 1);
-#pragma unroll
-    for (int step = 0; step < 8 / kBBits; ++step) {
-      const int k = k_ + step * p_.warps.k * kStep;
-      if (k < block_.depth) ptx::prefetch_to_l2(b_ + line * p_.b.line_stride + k / (8 / kBBits));
-    }
+    const int line = min(left_ + int(threadIdx.x % 32), block_.cols - 1), offset = k_ / (8 / kBBits);
+    if (k_ < block_.depth && offset % 128 == 0) ptx::prefetch_to_l2(b_ + line * p_.b.line_stride + offset);
   }
 
   __device__ __forceinline__ void multiply() {
@@ -229,11 +225,11 @@ void launch_widening_as(Vendor& vendor, const WideningShape& shape, const Matmul
 }
 
 template <DType kType>
-cudaError_t launch_mma_widening(const Gpu& gpu, cudaStream_t stream, int shape, const MatmulProblem& problem,
+cudaError_t launch_mma_widening(const Gpu& gpu, cudaStream_t stream, WideningShape shape, const MatmulProblem& problem,
                                 simt::Split split, Address workspace) {
   using T = std::conditional_t<kType == DType::bf16, __nv_bfloat16, __half>;
   return on_stream(gpu, stream, [&](Vendor& v) {
-    launch_widening_as<T, kType == DType::i8 ? 8 : 16>(v, kWideningShapes[shape], problem, split, workspace);
+    launch_widening_as<T, kType == DType::i8 ? 8 : 16>(v, shape, problem, split, workspace);
   });
 }
 

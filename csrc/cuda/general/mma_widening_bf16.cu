@@ -2,6 +2,6 @@
 
 namespace gpukern::cuda {
 
-template MmaLauncher launch_mma_widening<DType::bf16>;
+template WideningLauncher launch_mma_widening<DType::bf16>;
 
 }  // namespace gpukern::cuda

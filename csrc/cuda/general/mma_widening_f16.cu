@@ -2,6 +2,6 @@
 
 namespace gpukern::cuda {
 
-template MmaLauncher launch_mma_widening<DType::f16>;
+template WideningLauncher launch_mma_widening<DType::f16>;
 
 }  // namespace gpukern::cuda

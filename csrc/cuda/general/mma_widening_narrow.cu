@@ -2,6 +2,6 @@
 
 namespace gpukern::cuda {
 
-template MmaLauncher launch_mma_widening<DType::i8>;
+template WideningLauncher launch_mma_widening<DType::i8>;
 
 }  // namespace gpukern::cuda

@@ -86,10 +86,20 @@ MatmulKernel mma_kernel(const Gpu& gpu, const simt::Machine& machine, int index)
   return kernel;
 }
 
-MatmulKernel widening_kernel(const Gpu& gpu, const simt::Machine& machine, int index) {
-  const WideningShape& shape = kWideningShapes[index];
-  const Tile tile = shape.tile();
+// With as many warps along k as still let every block start at once.
+WideningShape fitted(WideningShape shape, const MatmulProblem& p, int multiprocessors) {
+  const double blocks = std::ceil(simt::count_tiles(p, shape.tile()) / multiprocessors);
+  while (shape.warps.k > 1 && 2 * shape.warps.k * blocks <= most_widening_warps(shape.rows) && shape.tile().k < p.k) {
+    shape.warps.k *= 2;
+  }
+  return shape;
+}
+
+MatmulKernel widening_kernel(const Gpu& gpu, const simt::Machine& machine, WideningShape least) {
+  const Tile tile = least.tile();
   const auto estimate = [=, lanes = tensor_lanes(gpu, 2)](const MatmulProblem& p) {
+    const WideningShape shape = fitted(least, p, machine.units);
+    const Tile tile = shape.tile();
     // L1 takes a clock for each cache line that a load touches.
     const double b_bytes = p.dtype == DType::i4 ? 0.5 : 1, warps = shape.threads() / 32;
     const double rows = double(std::min<int64_t>(shape.rows, p.m));
@@ -101,14 +111,14 @@ MatmulKernel widening_kernel(const Gpu& gpu, const simt::Machine& machine, int i
     return simt::estimate(p, tile, {resident, std::max(step, 1200.0), step, start, start / resident}, machine);
   };
   MatmulKernel kernel = simt::product_kernel(
-      "mma_widening_" + std::to_string(tile.m) + "x" + std::to_string(tile.n) + "x" + std::to_string(tile.k), kNarrowTypes, tile, estimate,
-      [&gpu, index](Queue& queue, const MatmulProblem& p, simt::Split split, Address workspace) {
+      "mma_widening_" + std::to_string(tile.m) + "x" + std::to_string(tile.n), kNarrowTypes, tile, estimate,
+      [&gpu, least](Queue& queue, const MatmulProblem& p, simt::Split split, Address workspace) {
         const DType a = p.a.element.dtype;
-        MmaLauncher* const launch = a == DType::f16    ? launch_mma_widening<DType::f16>
+        WideningLauncher* const launch = a == DType::f16    ? launch_mma_widening<DType::f16>
                                     : a == DType::bf16 ? launch_mma_widening<DType::bf16> : launch_mma_widening<DType::i8>;
-        on_queue(gpu, launch)(queue, index, p, split, workspace);
+        on_queue(gpu, launch)(queue, fitted(least, p, gpu.multiprocessors), p, split, workspace);
       });
-  kernel.a_dtypes = shape.rows > 8 ? kHalfTypes.with(kNarrowTypes) : kHalfTypes;
+  kernel.a_dtypes = least.rows > 8 ? kHalfTypes.with(kNarrowTypes) : kHalfTypes;
   kernel.a_layouts = Layouts::row_major, kernel.b_layouts = Layouts::column_major;
   kernel.operand_alignment = 16;
   kernel.refusal = [tile](const MatmulProblem& p) {
@@ -140,7 +150,7 @@ void add_general_kernels(const Gpu& gpu, KernelTable& table) {
   if (gpu.code >= 80) {
     add_attention(gpu, table);
     for (int i = 0; i < kMmaShapeCount; ++i) table.matmul.push_back(mma_kernel(gpu, machine, i));
-    for (int i = 0; i < kWideningShapeCount; ++i) table.matmul.push_back(widening_kernel(gpu, machine, i));
+    for (WideningShape shape : kWideningShapes) table.matmul.push_back(widening_kernel(gpu, machine, shape));
     for (const char* int8 : {"wgmma_int8_128x256", "mma_8bit_128x128"}) {
       simt::add_residue_kernel(machine, int8, "mma_f64_128x128", on_queue(gpu, launch_residue_pass), table);
     }

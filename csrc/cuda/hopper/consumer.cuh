@@ -208,6 +208,7 @@ struct Consumer {
       issue<kInput, kWidth, true>(sums, two[0], of, i, accumulate);
       issue<kInput, kWidth, true>(sums, two[1], of, i + 1, true);
       wgmma_commit();
+      if constexpr (S::kMath == Math::weights) loader.prepare();
       wgmma_wait<1>();
     };
     // The first step is outside the loop, or ptxas would hold each width's fragments all the time.

@@ -12,7 +12,7 @@ constexpr float kTermProducts = 6;
 constexpr float kSmoothActivationClocks = 0.15f, kResidualClocks = 0.13f;  // for each result
 // A warpgroup waits for each part of a step of bytes, and then adds it up.
 constexpr float kPartClocks = 150, kAddingShare = 0.3f;
-constexpr float kShortestWidenedStep = 200, kWideningClocks = 500;
+constexpr float kShortestWidenedStep = 200, kWideningClocks = 700;
 constexpr float kGroups = 8;  // of multiprocessors, each with its own path to L2
 
 // A little over the longest, since limits that are close hold each other up.

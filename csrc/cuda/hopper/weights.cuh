@@ -17,19 +17,52 @@ __device__ inline Weights kind_of(const Narrow& narrow) {
   return narrow.a_type == DType::i8 && !narrow.a_scales.varies ? Weights::int8_by_line : Weights::other;
 }
 
+// The scales of a lane's two lines, as k goes by. Each of the four lanes that share those lines holds
+// another block's, so that they wait for memory only once in four blocks, and ask long before.
+class WeightScales {
+ public:
+  __device__ WeightScales(const Narrow& narrow, const Work& work, int line) : narrow_(narrow) {
+    const simt::ScaleTable& table = narrow.a_scales;
+#pragma unroll
+    for (int i = 0; i < 2; ++i) lines_[i] = table.of_line(work.outer, work.inner, min(work.row + line + 8 * i, narrow.m - 1));
+    block_ = work.first_step * kPanel;
+    left_ = table.varies ? int(table.depth.value() - table.depth.take(block_)) : INT32_MAX;
+    if (!table.varies) block_ = 0;
+    current = fetch(block_), next_ = fetch(block_ + 1 + lane_id() % 4);
+  }
+
+  // Moves on by half a step.
+  __device__ __forceinline__ void advance() {
+    if ((left_ -= kPanel / 2) > 0) return;
+    left_ = int(narrow_.a_scales.depth.value()), ++block_;
+    if (holder_ == 0) held_ = next_, next_ = fetch(block_ + 4 + lane_id() % 4);
+    current = {__shfl_sync(~0u, held_.x, holder_, 4), __shfl_sync(~0u, held_.y, holder_, 4)};
+    holder_ = (holder_ + 1) % 4;
+  }
+
+  float2 current;
+
+ private:
+  __device__ __forceinline__ float2 fetch(uint32_t block) const {
+    const simt::ScaleTable& table = narrow_.a_scales;
+    if (!table.data || uint64_t{block} * table.depth.value() >= uint64_t(narrow_.k)) return {1, 1};
+    const int64_t offset = block * table.depth_stride;
+    return {__ldca(lines_[0] + offset), __ldca(lines_[1] + offset)};
+  }
+
+  const Narrow& narrow_;
+  const float* lines_[2];
+  uint32_t block_;
+  int left_, holder_ = 0;  // of the block, along k; the lane that has the next
+  float2 held_, next_;
+};
+
 template <Weights kKind>
 class WeightLoader {
  public:
   __device__ WeightLoader(const Narrow& narrow, const Work& work, int warp_row)
-      : narrow_(narrow), k_(work.first_step * kPanel) {
-    const int line = warp_row + lane_id() / 4;
-    offset_ = swizzled(line * kLineBytes + lane_id() % 4 * kLineBytes / 32, kLineBytes);
-#pragma unroll
-    for (int i = 0; i < 2; ++i) {
-      lines_[i] = narrow.a_scales.of_line(work.outer, work.inner, min(work.row + line + 8 * i, narrow.m - 1));
-    }
-    fetch_scales();
-  }
+      : type_(narrow.a_type), scales_(narrow, work, warp_row + lane_id() / 4),
+        offset_(swizzled((warp_row + lane_id() / 4) * kLineBytes + lane_id() % 4 * kLineBytes / 32, kLineBytes)) {}
 
   // The two instructions from this one on, which must be taken in order.
   template <Input kInput>
@@ -49,22 +82,27 @@ class WeightLoader {
       }
     };
     if constexpr (kKind == Weights::other) {
-      with_byte_type(narrow_.a_type, widen);
+      with_byte_type(type_, widen);
     } else {
       widen(TypeTag<kKind == Weights::int4 ? DType::i4 : DType::i8>{});
     }
 #pragma unroll
     for (int i = 0; i < 8; ++i) {
       const float2 pair = __half22float2(pairs[i]);
-      const float scale = kScalesLast ? 1 : scales_[instruction + i % 2];
+      const float scale = kScalesLast ? 1 : i % 2 ? scales_.current.y : scales_.current.x;
       two[i / 4].words[i % 4] = kScalesLast && kInput == Input::f16 ? bits_of(pairs[i]) : rounded_pair<T>(pair.x * scale, pair.y * scale);
     }
+  }
+
+  // Once those instructions are on their way.
+  __device__ __forceinline__ void prepare() {
+    if constexpr (!kScalesLast) scales_.advance();
   }
 
   template <int kSums>
   __device__ __forceinline__ void finish(float* sums) const {
 #pragma unroll
-    for (int i = 0; i < (kScalesLast ? kSums : 0); ++i) sums[i] *= next_scales_[i / 2 % 2];
+    for (int i = 0; i < (kScalesLast ? kSums : 0); ++i) sums[i] *= i / 2 % 2 ? scales_.current.y : scales_.current.x;
   }
 
  private:
@@ -78,29 +116,12 @@ class WeightLoader {
     for (int i = 0; i < 16; ++i) {
       bits_[i] = load_shared<Pair>(((a + offset_) ^ i / 2 * kLineBytes / 8) + i % 2 * 8 * kLineBytes);
     }
-    if constexpr (!kScalesLast) {
-#pragma unroll
-      for (int i = 0; i < 4; ++i) scales_[i] = next_scales_[i];
-      k_ += kPanel;
-      fetch_scales();
-    }
   }
 
-  // Of both halves of a step, and the lane's two lines.
-  __device__ __forceinline__ void fetch_scales() {
-#pragma unroll
-    for (int i = 0; i < (kScalesLast ? 2 : 4); ++i) {
-      const simt::ScaleTable& table = narrow_.a_scales;
-      const int k = min(k_ + i / 2 * kPanel / 2, narrow_.k - 1);
-      next_scales_[i] = table.data ? __ldca(lines_[i % 2] + table.offset_of(k)) : 1;
-    }
-  }
-
-  const Narrow& narrow_;
-  int offset_, k_;
-  const float* lines_[2];
+  const DType type_;
+  WeightScales scales_;
+  const int offset_;
   uint32_t bits_[16];
-  float scales_[4], next_scales_[4];
 };
 
 }  // namespace gpukern::cuda::hopper

@@ -9,6 +9,7 @@ import math
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,6 +25,8 @@ _FULL_SPEED = 2048  # A block with sides this long keeps a device busy.
 _WORKSPACE_BYTES = 600 << 20  # that a kernel may want
 _SHOWN_BLOCKS, _LEAST_SHOWN_BYTES = 16, 32 << 20  # for a progress bar, where memory is no limit
 _ATTEMPTS = 4
+# Uploads keep core's threads busy, and one thread is slow to touch a result's fresh pages.
+_WRITERS, _LEAST_SHARED_BYTES = 6, 8 << 20
 
 Spans = tuple[slice, ...]  # one for each axis of the product
 
@@ -38,7 +41,9 @@ class _Cuttable(NamedTuple):
         shares = (1,) * (len(self.axes) - len(self.blocks)) + self.blocks
         return tuple(
             slice(None) if size == 1 else slice(span.start // share, -(-span.stop // share))
-            for size, span, share in zip(self.array.shape, [spans[i] for i in self.axes], shares, strict=True)
+            for size, span, share in zip(
+                self.array.shape, [spans[i] for i in self.axes], shares, strict=True
+            )
         )
 
     def bytes(self, steps: list[int]) -> int:
@@ -50,7 +55,10 @@ class Blockwise:
     """Takes the place of `_core.run`, after that ran short of memory, or to show progress."""
 
     def __init__(
-        self, work: MatmulWork, progress: Callable[[int, int], object] | None, shortage: MemoryError | None
+        self,
+        work: MatmulWork,
+        progress: Callable[[int, int], object] | None,
+        shortage: MemoryError | None,
     ) -> None:
         self._work, self._progress, self._shortage = work, progress, shortage
 
@@ -61,7 +69,9 @@ class Blockwise:
             if not all(isinstance(x, Resident) for x in (*inputs[:2], *results)):
                 shape = _core.result_shape(runtime, operation, inputs, numbers, outs, on_device)
                 if math.prod(shape) * inputs[0].shape[-1] > 0:
-                    return self._run(target_of(runtime), shape, inputs, numbers, outs, on_device, kernel)
+                    return self._run(
+                        target_of(runtime), shape, inputs, numbers, outs, on_device, kernel
+                    )
             if self._shortage:
                 raise self._shortage
             outcome = _core.run(runtime, operation, *rest)
@@ -70,7 +80,14 @@ class Blockwise:
             return outcome
 
     def _run(
-        self, target: Target, shape: tuple[int, ...], inputs: Any, numbers: Any, outs: Any, on_device: bool, kernel: Any
+        self,
+        target: Target,
+        shape: tuple[int, ...],
+        inputs: Any,
+        numbers: Any,
+        outs: Any,
+        on_device: bool,
+        kernel: Any,
     ) -> "_core.Outcome":
         started, runtime, code = time.perf_counter(), target.runtime, self._work.result
         inputs = [_indexable(x) for x in inputs]
@@ -78,7 +95,9 @@ class Blockwise:
         value = out
         if out is None or _spoils_input(out, inputs):
             made = _core.allocate(runtime, shape, code) if on_device and not outs else None
-            value = np.empty(shape, DTYPES[code]) if made is None else Resident._public(made, target)
+            value = (
+                np.empty(shape, DTYPES[code]) if made is None else Resident._public(made, target)
+            )
         if self._shortage:
             _core.empty_cache()
         free = runtime.free_bytes()
@@ -89,7 +108,9 @@ class Blockwise:
                 blocks.run(room, bool(self._progress), self._progress or (lambda done, total: None))
                 break
             except MemoryError as error:
-                if attempt == _ATTEMPTS or (blocks.has_written and inputs[3] is not None and value is out):
+                if attempt == _ATTEMPTS or (
+                    blocks.has_written and inputs[3] is not None and value is out
+                ):
                     raise self._shortage or error from None
                 room //= 2
         if out is not None and value is not out:
@@ -116,14 +137,29 @@ def _spoils_input(out: Any, inputs: list[Any]) -> bool:
 
 def _is_same(x: Any, y: Any) -> bool:
     hosts = isinstance(x, np.ndarray) and isinstance(y, np.ndarray)
-    return hosts and x.dtype == y.dtype and (x.ctypes.data, x.shape, x.strides) == (y.ctypes.data, y.shape, y.strides)
+    return (
+        hosts
+        and x.dtype == y.dtype
+        and (x.ctypes.data, x.shape, x.strides) == (y.ctypes.data, y.shape, y.strides)
+    )
 
 
 class _Blocks:
     def __init__(
-        self, target: Target, work: MatmulWork, inputs: list[Any], out: Any, numbers: Any, kernel: str | None
+        self,
+        target: Target,
+        work: MatmulWork,
+        inputs: list[Any],
+        out: Any,
+        numbers: Any,
+        kernel: str | None,
     ) -> None:
-        self._runtime, self._work, self._numbers, self._forced = target.runtime, work, numbers, kernel
+        self._runtime, self._work, self._numbers, self._forced = (
+            target.runtime,
+            work,
+            numbers,
+            kernel,
+        )
         self._target = target
         a, b, bias, residual, a_scales, b_scales = inputs
         rows, cols = (M,) * (a.ndim > 1), (N,) * (b.ndim > 1)
@@ -135,7 +171,9 @@ class _Blocks:
                 return None
             given = find_code(x.dtype)
             keeps = given in STORED and (code in NARROW or own not in (a_axes, b_axes))
-            return _Cuttable(x, own[len(own) - x.ndim :], given if keeps and given is not None else code, blocks)
+            return _Cuttable(
+                x, own[len(own) - x.ndim :], given if keeps and given is not None else code, blocks
+            )
 
         wide = accumulator_code(work.result)
         self.out: _Cuttable = cuttable(out, axes, work.result)
@@ -173,7 +211,11 @@ class _Blocks:
         steps = self._steps(room, shown)
         jobs = list(self._jobs(steps))
         sums = written = None
-        with ThreadPoolExecutor(1) as uploads, ThreadPoolExecutor(1) as downloads:
+        with (
+            ThreadPoolExecutor(_WRITERS) as writers,
+            ThreadPoolExecutor(1) as uploads,
+            ThreadPoolExecutor(1) as downloads,
+        ):
             held: list[Any] = [None] * len(self.inputs)
             coming: Future[list[Any]] | None = None
             for done, (spans, following) in enumerate(itertools.zip_longest(jobs, jobs[1:]), 1):
@@ -185,7 +227,7 @@ class _Blocks:
                 if spans[K].stop == self.sizes[K]:
                     if written:
                         written.result()
-                    written, sums = downloads.submit(self._store, spans, sums), None
+                    written, sums = downloads.submit(self._store, spans, sums, writers), None
                 if written and not following:
                     written.result()
                 progress(done, len(jobs))
@@ -208,12 +250,19 @@ class _Blocks:
         def shrink(axis: int, least: int, limit: float) -> None:
             unit = self._units[axis] * (128 if self._units[axis] == 1 and least > 128 else 1)
             while steps[axis] > max(least, unit) and self._bytes(steps) > limit:
-                count = max(-(-self.sizes[axis] // steps[axis]) + 1, self.sizes[axis] * 9 // (8 * steps[axis]))
+                count = max(
+                    -(-self.sizes[axis] // steps[axis]) + 1,
+                    self.sizes[axis] * 9 // (8 * steps[axis]),
+                )
                 step = min(-(-self.sizes[axis] // (count * unit)), (steps[axis] - 1) // unit) * unit
                 for cut in (M, N) if self._gram and axis in (M, N) else (axis,):
                     steps[cut] = step
 
-        wanted = min(room, max(self._bytes(steps) / _SHOWN_BLOCKS, _LEAST_SHOWN_BYTES)) if shown else room
+        wanted = (
+            min(room, max(self._bytes(steps) / _SHOWN_BLOCKS, _LEAST_SHOWN_BYTES))
+            if shown
+            else room
+        )
         for axis in range(len(steps) - 3):
             shrink(axis, 1, wanted)
         least, limit = _FULL_SPEED, wanted
@@ -265,13 +314,21 @@ class _Blocks:
         assert isinstance(value, _core.Array)
         return Resident._public(value, self._target)
 
-    def _store(self, spans: Spans, value: Any) -> None:
+    def _store(self, spans: Spans, value: Any, writers: ThreadPoolExecutor) -> None:
         started, self.has_written = time.perf_counter(), True
         places = [(spans, value)]
         if self._gram and spans[M] != spans[N]:
             places.append(((*spans[:M], spans[N], spans[M], spans[K]), value.mT))
+        copy = _core.copy(self.out.code, False)
         for place, block in places:
             out = self.out.array[(*self.out.index(place), ...)]
-            copy = _core.copy(self.out.code, False)
-            _core.run(self._runtime, copy, (block,), (), (out,), False, None, None)
+            pairs = [(block, out)]
+            if out.nbytes >= _LEAST_SHARED_BYTES:
+                step = -(-len(out) // _WRITERS)
+                pairs = [
+                    (block[at : at + step], out[at : at + step]) for at in range(0, len(out), step)
+                ]
+            run = partial(_core.run, self._runtime, copy)
+            for part in [writers.submit(run, (x,), (), (y,), False, None, None) for x, y in pairs]:
+                part.result()
         self.seconds[2] += time.perf_counter() - started

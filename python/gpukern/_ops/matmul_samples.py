@@ -1,5 +1,7 @@
 """The products by which a kernel is tested."""
 
+import contextlib
+import itertools
 import math
 from collections.abc import Iterator
 from functools import partial
@@ -14,7 +16,7 @@ from gpukern._ops.declaration import Declaration, Sample, Subject, error_of
 from gpukern._ops.matmul import matmul
 from gpukern._ops.quantize import laid_out, largest_of
 from gpukern._quantized import Block, Quantized
-from gpukern._resident import Resident, to_host
+from gpukern._resident import Resident
 from gpukern._selection import find
 from gpukern._verify.activations import ACTIVATIONS
 from gpukern._verify.data import require_equal, small_integers, uniform
@@ -44,7 +46,9 @@ def _compare(subject: Subject, a: Any, b: Any, options: dict[str, Any]) -> float
     with np.errstate(invalid="ignore"):
         expected = a.astype(np.float32) @ b.astype(np.float32) + options.get("bias", 0)
         expected = np.maximum(expected, 0) if "activation" in options else expected
-    return require_equal("x".join(map(str, (*value.shape, len(b)))), value, expected * options.get("scale", 1))
+    return require_equal(
+        "x".join(map(str, (*value.shape, len(b)))), value, expected * options.get("scale", 1)
+    )
 
 
 def _random(subject: Subject, shape: tuple[int, int, int], activation: str | None) -> float:
@@ -72,7 +76,8 @@ def quantized(shape: tuple[int, ...], dtype: DType, block: Block, seed: int) -> 
 def on_device(x: Quantized, device: Device) -> Quantized:
     target = find("matmul", None, device, None)
     return laid_out(
-        x, lambda y: Resident._public(_core.upload(target.runtime, y, DTYPES.index(y.dtype)), target)
+        x,
+        lambda y: Resident._public(_core.upload(target.runtime, y, DTYPES.index(y.dtype)), target),
     )
 
 
@@ -85,7 +90,11 @@ def _integers(subject: Subject, shape: tuple[int, int, int]) -> float:
 def _scaled(subject: Subject, shape: tuple[int, int, int], a_type: int, depth: int | None) -> float:
     (m, n, k), narrow = shape, a_type in NARROW
     b = quantized((k, n), subject.dtype, (depth, 128 if depth and narrow else 1), 2)
-    a = quantized((m, k), DTYPES[a_type], (1, depth), 1) if narrow else uniform((m, k), DTYPES[a_type], 1)
+    a = (
+        quantized((m, k), DTYPES[a_type], (1, depth), 1)
+        if narrow
+        else uniform((m, k), DTYPES[a_type], 1)
+    )
     b = on_device(b, subject.device) if subject.dtype is DTYPES[INT4] else b
     bias = uniform((n,), np.dtype(np.float32), 3)
     return error_of(matmul(a, b, bias=bias, device=subject.device, verify=True))
@@ -95,16 +104,23 @@ def _narrow_samples(subject: Subject) -> Iterator[Sample]:
     """A kernel refuses the types of `a`, and the blocks, that it does not take."""
     m, n, k = (min(side, 256) for side in subject.tile)
     own = DTYPES.index(subject.dtype)
-    shapes = [(m + 3, n + 8, min(2 * k, 256) + 40), (5, 24, _DEEP // 4)]
-    if subject.units:
-        side = math.isqrt(2 * subject.units) + 1
-        shapes.append((side * m + 3, side * n + 5, 2 * k + 8))
-    for shape in shapes:
+    a_types = (INT8 if own == INT4 else own, *FLOATS[:3])
+    ragged = (m + 3, n + 8, min(2 * k, 256) + 32)
+    for shape in (ragged, (1, *ragged[1:]), (5, 24, _DEEP // 4 - 2), (3, 24, 41)):
         if own == INT8:
             yield partial(_integers, subject, shape)
-        for a_type in (INT8 if own == INT4 else own, *FLOATS[:3]):
-            for depth in (None, 128):
-                yield partial(_scaled, subject, shape, a_type, depth)
+        for depth, a_type in itertools.product((None, 128), a_types):
+            yield partial(_scaled, subject, shape, a_type, depth)
+    if subject.units:  # Enough tiles that every unit of the device computes some.
+        side = math.isqrt(subject.units) + 1
+        yield partial(_with_any_a, subject, (side * m + 3, side * n + 5, 160), a_types)
+
+
+def _with_any_a(subject: Subject, shape: tuple[int, int, int], a_types: tuple[int, ...]) -> float:
+    for a_type in a_types[:-1]:
+        with contextlib.suppress(ValueError):
+            return _scaled(subject, shape, a_type, None)
+    return _scaled(subject, shape, a_types[-1], None)
 
 
 def _samples(subject: Subject) -> Iterator[Sample]:

@@ -42,7 +42,11 @@ class MatmulWork(Work):
 
 
 def result_code(
-    operands: str, allowed: tuple[int, ...], default: int | None, asked: int | None, out: "DType | None"
+    operands: str,
+    allowed: tuple[int, ...],
+    default: int | None,
+    asked: int | None,
+    out: "DType | None",
 ) -> int:
     """The type of the result, from `out_dtype` and the type of `out`."""
     code = default if out is None else code_of("matmul", "out", out, RESULT_TYPES)
@@ -79,7 +83,9 @@ def _types(
         allowed = (INT32,) if exact else FLOATS
         return narrow[1], result_code(names, allowed, FLOAT32 if scaled else None, asked, out)
     other = b if codes[0] in NARROW else a
-    dtype = code_of("matmul", "the other operand", other) if scaled else common_float("matmul", a, b)
+    dtype = (
+        code_of("matmul", "the other operand", other) if scaled else common_float("matmul", a, b)
+    )
     allowed = tuple(dict.fromkeys([dtype, accumulator_code(dtype)]))
     result = result_code(str(DTYPES[dtype]), allowed, dtype, asked, out)
     keeps = len(narrow) == 1 and find_code(other) in FLOATS and dtype != FLOAT64 and not forced
@@ -124,5 +130,12 @@ def work_for(
 
     dtype = operands if operands in FLOATS else needed
     return MatmulWork(
-        operation(result, activation), dtype, check, operands, result, layouts, reproducible, plain_sums
+        operation(result, activation),
+        dtype,
+        check,
+        operands,
+        result,
+        layouts,
+        reproducible,
+        plain_sums,
     )

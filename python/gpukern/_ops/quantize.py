@@ -154,7 +154,9 @@ def _sample(device: Device, x: Array, narrow: int, block: Block) -> float:
 def _samples(subject: Subject) -> Iterator[Sample]:
     blocks: list[Block] = [(16, 1), (None, None), (1, None), (5, 7)]
     for seed, (narrow, block) in enumerate(zip(NARROW, blocks, strict=True)):
-        yield partial(_sample, subject.device, uniform((37, 20), subject.dtype, seed), narrow, block)
+        yield partial(
+            _sample, subject.device, uniform((37, 20), subject.dtype, seed), narrow, block
+        )
 
 
 DECLARATIONS = [Declaration("quantize", _samples)]

@@ -14,6 +14,16 @@ from gpukern._ops import (
 
 DECLARATIONS = {
     declaration.name: declaration
-    for module in (matmul_samples, add_relu_mul, elementwise, normalize, top_k, attention, reduce, lookup, quantize)
+    for module in (
+        matmul_samples,
+        add_relu_mul,
+        elementwise,
+        normalize,
+        top_k,
+        attention,
+        reduce,
+        lookup,
+        quantize,
+    )
     for declaration in module.DECLARATIONS
 }

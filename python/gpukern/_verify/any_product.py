@@ -32,7 +32,9 @@ def check_product(
     a, b = unpacked(a, layouts[0]), unpacked(b, layouts[1])
     addend, scale = numbers[:2]
     if value.dtype.kind == "i":
-        return _check_exact(value, a, b, addend if bias is None else bias, activation, scale, residual)
+        return _check_exact(
+            value, a, b, addend if bias is None else bias, activation, scale, residual
+        )
     if value.dtype.kind == "c":
         bias = complex(addend, numbers[2]) if bias is None else bias.astype(value.dtype)
         return _check_complex(value, a, b, bias, complex(scale, numbers[3]), residual, tf32)
@@ -81,7 +83,9 @@ def _check_complex(
     checks = []
     for part in (np.real, np.imag):
         # The two parts of a sum reach this part of the result times these factors.
-        factors = [(b, bias, scale.real), (_times_i(b), 1j * bias, scale.imag)][: 1 + (scale.imag != 0)]
+        factors = [(b, bias, scale.real), (_times_i(b), 1j * bias, scale.imag)][
+            : 1 + (scale.imag != 0)
+        ]
         right = [
             part(turned).astype(np.float64) * factor
             for x, _, factor in factors

@@ -73,7 +73,9 @@ class Product:
         self.tf32 = tf32 and self.float32
         self.operand = format_of(dtype)
         self.accumulator = format_of(accumulator_of(dtype))
-        self.output = format_of(value.dtype if value.itemsize <= dtype.itemsize or dtype.itemsize == 2 else dtype)
+        self.output = format_of(
+            value.dtype if value.itemsize <= dtype.itemsize or dtype.itemsize == 2 else dtype
+        )
         self.rounded_to: Any = None
         self.short_sums = False
 

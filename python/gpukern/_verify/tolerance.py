@@ -101,7 +101,10 @@ def could_be_right(p: Product, a: Array, b: Array, addends: Addends, values: Arr
         variants += zip(tf32_roundings(a), tf32_roundings(b), strict=True)
     if p.rounded_to is not None:
         rounded = [x.astype(np.float32).astype(p.rounded_to).astype(np.float64) for x in (a, b)]
-        variants += [(rounded[0], rounded[1]), (p.operand.flush(rounded[0]), p.operand.flush(rounded[1]))]
+        variants += [
+            (rounded[0], rounded[1]),
+            (p.operand.flush(rounded[0]), p.operand.flush(rounded[1])),
+        ]
     for a_seen, b_seen in variants:
         left = ~right
         right[left] = _explains(p, a_seen[left], b_seen[left], addends[left], values[left])

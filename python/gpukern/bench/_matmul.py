@@ -12,7 +12,20 @@ import numpy as np
 
 from gpukern import _backends, _core
 from gpukern._backends import Target
-from gpukern._dtypes import COMPLEX, DTYPES, FLOAT16, FLOAT32, FLOATS, INT4, INT8, INT32, NARROW, accumulator_code, accumulator_of, usual_result
+from gpukern._dtypes import (
+    COMPLEX,
+    DTYPES,
+    FLOAT16,
+    FLOAT32,
+    FLOATS,
+    INT4,
+    INT8,
+    INT32,
+    NARROW,
+    accumulator_code,
+    accumulator_of,
+    usual_result,
+)
 from gpukern._ops.declaration import error_of
 from gpukern._ops.matmul import matmul
 from gpukern._ops.matmul_samples import on_device, quantized
@@ -97,7 +110,9 @@ class _Matmul:
         settings = {"out_dtype": DTYPES[self.out], "precision": "tf32" if self.tf32 else "highest"}
         epilogue: dict[str, Any] = {"activation": options.activation} if options.activation else {}
         if options.bias:
-            epilogue["bias"] = uniform((n,), DTYPES[INT32] if self.out == INT32 else accumulator_of(self.out), 3)
+            epilogue["bias"] = uniform(
+                (n,), DTYPES[INT32] if self.out == INT32 else accumulator_of(self.out), 3
+            )
         if options.residual:
             epilogue["residual"] = uniform((m, n), DTYPES[self.out], 4)
         call = partial(matmul, a, b, **settings, **epilogue)  # type: ignore[arg-type]
@@ -147,7 +162,9 @@ class _Matmul:
             telemetry=telemetry,
         )
         if not workload.kernel.endswith("_residues"):  # Those work on another type's unit.
-            result = _limits.against_arithmetic(result, target, _limits.fastest_unit(target, self.code))
+            result = _limits.against_arithmetic(
+                result, target, _limits.fastest_unit(target, self.code)
+            )
         found.measurements.append(_limits.against_memory(result, target))
 
         if target is cpu:
@@ -166,7 +183,9 @@ class _Matmul:
         (m, n, k), dtype = self.shape, DTYPES[self.code]
         if self.code == INT4:
             packed = on_device(quantized((k, n), dtype, (_INT4_GROUP, 1), 2), self.target.device)
-            weights = packed._with(to_host(packed._stored), to_host(packed._scales), packed._layout[2:])
+            weights = packed._with(
+                to_host(packed._stored), to_host(packed._scales), packed._layout[2:]
+            )
             return uniform((m, k), DTYPES[FLOAT16], 1), weights
         if self.code not in NARROW:
             return uniform((m, k), dtype, 1), uniform((k, n), dtype, 2)
@@ -198,8 +217,16 @@ def cases(target: Target, options: Options) -> list[Case]:
     code = FLOAT16 if options.dtype is None else options.dtype
     require_dtype(target, code)
     usual, real = FLOAT16 if code == INT4 else usual_result(code), COMPLEX.get(code, code)
-    allowed = (INT32,) if code == INT8 else FLOATS[:3] if usual != code and code != INT4 else (usual, accumulator_code(usual))
-    out = result_code(DTYPES[code].name, tuple(dict.fromkeys(allowed)), usual, options.out_dtype, None)
+    allowed = (
+        (INT32,)
+        if code == INT8
+        else FLOATS[:3]
+        if usual != code and code != INT4
+        else (usual, accumulator_code(usual))
+    )
+    out = result_code(
+        DTYPES[code].name, tuple(dict.fromkeys(allowed)), usual, options.out_dtype, None
+    )
     kernels = {each.name: each for each in target.kernels("matmul") if real in each.dtypes}
     require_kernel(target, options.kernel, code, list(kernels))
     tf32 = options.precision == "tf32" and real == FLOAT32

@@ -8,7 +8,17 @@ import numpy.random  # noqa: F401 (Loaded on first use, it could find no room un
 import typer
 
 import gpukern
-from gpukern.cli import _bench, _bug_report, _burn, _check, _compare, _fleet, _info, _report, _signals
+from gpukern.cli import (
+    _bench,
+    _bug_report,
+    _burn,
+    _check,
+    _compare,
+    _fleet,
+    _info,
+    _report,
+    _signals,
+)
 from gpukern.cli._command import FAILED, INTERRUPTED, MISUSED, PASSED
 from gpukern.cli._streams import surviving_output
 from gpukern.cli._terminal import complain

@@ -72,7 +72,9 @@ def bench(
     json: JsonFlag = None,
     shape: Annotated[list[str] | None, _flag("MxNxK", "matmul's shape; may be repeated.")] = None,
     size: Annotated[str | None, _flag("N", "Other operations' elements (2^24).")] = None,
-    dtype: Annotated[str | None, _flag("TYPE", "A float type; for matmul also int8, int4, float8 or complex.")] = None,
+    dtype: Annotated[
+        str | None, _flag("TYPE", "A float type; for matmul also int8, int4, float8 or complex.")
+    ] = None,
     out_dtype: Annotated[str | None, _flag("TYPE", "matmul's result: also float32.")] = None,
     precision: Annotated[str | None, _flag("NAME", "highest, or tf32 for float32.")] = None,
     bias: Annotated[bool, typer.Option("--bias", help="Fuse a bias into matmul.")] = False,

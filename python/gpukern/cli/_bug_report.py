@@ -17,7 +17,16 @@ from gpukern.cli._command import FAILED, PASSED, BackendFlag, open_terminal
 from gpukern.diagnostics._run_file import write_text
 
 _PACKAGES = ("numpy", "ml_dtypes", "torch", "torch_npu", "cupy", "mlx")
-_SETTINGS = ("GPUKERN_", "CUDA_VISIBLE", "HIP_VISIBLE", "ROCR_VISIBLE", "HSA_", "ROCM_PATH", "DTKROOT", "ASCEND_")
+_SETTINGS = (
+    "GPUKERN_",
+    "CUDA_VISIBLE",
+    "HIP_VISIBLE",
+    "ROCR_VISIBLE",
+    "HSA_",
+    "ROCM_PATH",
+    "DTKROOT",
+    "ASCEND_",
+)
 _LONGEST_S = 1800
 _LAST_CHARACTERS = 4000
 
@@ -32,7 +41,9 @@ def _run(*arguments: str) -> dict[str, Any]:
     step: dict[str, Any] = {"command": " ".join(["gpukern", *arguments])}
     command = [sys.executable, "-m", "gpukern", *arguments, "--json", "-"]
     try:
-        done = subprocess.run(command, capture_output=True, text=True, errors="replace", timeout=_LONGEST_S)
+        done = subprocess.run(
+            command, capture_output=True, text=True, errors="replace", timeout=_LONGEST_S
+        )
     except subprocess.TimeoutExpired:
         return step | {"exit_code": None, "output": f"no answer in {_LONGEST_S} s"}
     step |= {"exit_code": done.returncode, "output": done.stderr[-_LAST_CHARACTERS:]}
@@ -59,7 +70,9 @@ def _commands(backend: str | None, devices: list[dict[str, Any]]) -> list[list[s
 
 def bug_report(
     backend: BackendFlag = None,
-    json: Annotated[str, typer.Option("--json", metavar="FILE", help="Where to write it.")] = "gpukern-report.json",
+    json: Annotated[
+        str, typer.Option("--json", metavar="FILE", help="Where to write it.")
+    ] = "gpukern-report.json",
 ) -> int:
     """Write one file with versions, the build's findings, a check and a short benchmark."""
     terminal = open_terminal(json)
@@ -71,7 +84,9 @@ def bug_report(
         "python": sys.version,
         "platform": platform.platform(),
         "packages": {name: _version_of(name) for name in _PACKAGES},
-        "settings": {name: value for name, value in os.environ.items() if name.startswith(_SETTINGS)},
+        "settings": {
+            name: value for name, value in os.environ.items() if name.startswith(_SETTINGS)
+        },
         "build": _backends.build_findings(),
         "steps": steps,
     }
@@ -82,5 +97,11 @@ def bug_report(
             steps.append(_run(*arguments))
     finally:
         write_text(json, json_format.dumps(report, indent=1) + "\n")
-    terminal.line(f"Attach {json} to your report. It holds this machine's name and some of its paths.")
-    return FAILED if any(step["exit_code"] != 0 and "--vs" not in step["command"] for step in steps) else PASSED
+    terminal.line(
+        f"Attach {json} to your report. It holds this machine's name and some of its paths."
+    )
+    return (
+        FAILED
+        if any(step["exit_code"] != 0 and "--vs" not in step["command"] for step in steps)
+        else PASSED
+    )

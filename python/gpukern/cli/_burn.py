@@ -82,9 +82,7 @@ def _leave_stuck_devices(burners: list[Burner], code: int) -> None:
 
 def burn(
     seconds: Annotated[float, typer.Option(metavar="N", help="How long to burn.")] = 60,
-    dtype: Annotated[
-        str, typer.Option(metavar="TYPE", help=", ".join(_TYPES) + ".")
-    ] = "float16",
+    dtype: Annotated[str, typer.Option(metavar="TYPE", help=", ".join(_TYPES) + ".")] = "float16",
     memory: Annotated[
         str | None,
         typer.Option(

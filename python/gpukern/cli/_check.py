@@ -71,11 +71,19 @@ def _show_kernels(terminal: Terminal, done: Results) -> None:
                 row.status
             )
     types = [DTYPES[code].name for code in FLOATS]
-    if narrow := {name: cells for name, cells in grids.get("matmul", {}).items() if cells.keys().isdisjoint(types)}:
+    if narrow := {
+        name: cells
+        for name, cells in grids.get("matmul", {}).items()
+        if cells.keys().isdisjoint(types)
+    }:
         floats = {name: cells for name, cells in grids.pop("matmul").items() if name not in narrow}
         grids = {"matmul": floats, _NARROW: narrow, **grids}
     for operation, grid in grids.items():
-        columns = list(dict.fromkeys(types * (operation != _NARROW) + [c for cells in grid.values() for c in cells]))
+        columns = list(
+            dict.fromkeys(
+                types * (operation != _NARROW) + [c for cells in grid.values() for c in cells]
+            )
+        )
         terminal.gap()
         terminal.table(
             [operation, *columns],

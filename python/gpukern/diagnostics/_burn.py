@@ -130,7 +130,9 @@ class Burner:
         if self._stopping.is_set():
             return None
         self._expect_answer(_SET_UP_PATIENCE)
-        product = _core.matmul(load.dtype, usual_result(load.dtype), "none", False, False, PLAIN, PLAIN)
+        product = _core.matmul(
+            load.dtype, usual_result(load.dtype), "none", False, False, PLAIN, PLAIN
+        )
         workload = _core.Workload(
             runtime, product, (known.a, known.b), (0, 1), load.kernel, load.sets
         )

@@ -9,7 +9,17 @@ import numpy as np
 
 from gpukern import _core
 from gpukern._backends import Target
-from gpukern._dtypes import DTYPES, E4M3, E5M2, FLOAT16, FLOAT32, FLOAT64, INT8, NARROW, usual_result
+from gpukern._dtypes import (
+    DTYPES,
+    E4M3,
+    E5M2,
+    FLOAT16,
+    FLOAT32,
+    FLOAT64,
+    INT8,
+    NARROW,
+    usual_result,
+)
 from gpukern._errors import DeviceError
 from gpukern._verify.data import require_equal
 from gpukern._verify.floats import Array
@@ -151,7 +161,9 @@ class KnownProduct:
         self._rows, self._columns = np.arange(m) % _ROWS, np.arange(n) % _COLUMNS
         self.a = a.astype(DTYPES[dtype]).take(self._rows, axis=0)
         b = b.astype(DTYPES[dtype])  # 8-bit instructions need it by columns.
-        self.b = b.T.take(self._columns, axis=0).T if dtype in NARROW else b.take(self._columns, axis=1)
+        self.b = (
+            b.T.take(self._columns, axis=0).T if dtype in NARROW else b.take(self._columns, axis=1)
+        )
 
     def _spread(self, answer: Array) -> Array:
         return answer.take(self._columns, axis=1).take(self._rows, axis=0)

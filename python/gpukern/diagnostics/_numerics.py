@@ -62,7 +62,11 @@ def _describe_unit(multiply_add: MultiplyAdd, code: int) -> Iterator[tuple[str, 
 
 def _describe_integers(multiply_add: MultiplyAdd) -> Iterator[tuple[str, str]]:
     largest = 2**31 - 1
-    yield "accumulator", "int32, " + ("saturates" if multiply_add(np.array([largest]), 1, 1)[0] == largest else "wraps")
+    yield (
+        "accumulator",
+        "int32, "
+        + ("saturates" if multiply_add(np.array([largest]), 1, 1)[0] == largest else "wraps"),
+    )
 
 
 def _describe_float8(target: Target) -> Iterator[tuple[str, str]]:
@@ -74,7 +78,9 @@ def _describe_float8(target: Target) -> Iterator[tuple[str, str]]:
     b[:-1, 0], b[:-1, 1], b[-1, 1] = 256, 2.0 ** (exponents - exponents // 2), 256
     a, b = a.astype(DTYPES[E4M3]), b.astype(DTYPES[E4M3])
     kernel = min(seconds, key=seconds.__getitem__)
-    sums = np.diagonal(gpukern.matmul(a, b.T, out_dtype=np.float32, kernel=kernel, device=target.device).value)
+    sums = np.diagonal(
+        gpukern.matmul(a, b.T, out_dtype=np.float32, kernel=kernel, device=target.device).value
+    )
     yield "accumulator", f"{1 + np.count_nonzero(sums[:-1] == 2.0**16 + 2.0**exponents)} bits"
     yield "subnormal operands", "kept" if sums[-1] == 0.5 else "flushed"
 
@@ -95,7 +101,11 @@ def find_facts(target: Target) -> Iterator[tuple[str, str]]:
     ]
     for code in sorted(target.dtypes.intersection(FLOATS) - {code for _, _, code in units}):
         units.append((f"matmul {DTYPES[code]}", partial(_by_matmul, target, code), code))
-    traits = {name: _describe_integers(run) if code == INT8 else _describe_unit(run, code) for name, run, code in units if code != E4M3}
+    traits = {
+        name: _describe_integers(run) if code == INT8 else _describe_unit(run, code)
+        for name, run, code in units
+        if code != E4M3
+    }
     traits[f"matmul {DTYPES[E4M3]}"] = _describe_float8(target)
     for name, found in traits.items():
         for trait, value in found:
