@@ -105,7 +105,7 @@ def weights(rows: list[int], dtype: Any, block: tuple[int | None, int]) -> Itera
             yield Case(
                 f"{m}x{n}x{k}",
                 product([x], narrow, out),
-                lambda i, x=x, out=out: torch.mm(x, wide[i % 6], out=out),
+                lambda i, x=x, out=out, wide=wide: torch.mm(x, wide[i % 6], out=out),
                 dtype,
                 6,
             )  # type: ignore[misc]

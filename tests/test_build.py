@@ -1,4 +1,4 @@
-"""A toolkit that cannot build our kernels costs its backend, and says why when that is asked for."""
+"""A toolkit that cannot build our kernels costs its backend, and says why when it is asked for."""
 
 import os
 import subprocess
@@ -13,7 +13,7 @@ NVCC = """#!/bin/sh
 case "$*" in
   --version) echo "Cuda compilation tools, release 12.4" ;;
   *"-Xcompiler -a,b"*) ;;
-  *) echo "host_config.h:143:2: error: #error -- unsupported GNU version; see the notes" >&2; exit 1 ;;
+  *) echo "host_config.h:143:2: error: #error -- unsupported GNU version" >&2; exit 1 ;;
 esac
 """
 

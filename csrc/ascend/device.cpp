@@ -105,7 +105,9 @@ class AscendDevice final : public Device {
 
   std::unique_ptr<Queue> borrow_queue(uintptr_t stream) override {
     constexpr uintptr_t kLastDefault = 2;  // CUDA has three names for default streams, and ACL one.
-    return std::make_unique<AscendQueue>(cores_, locked_, workspaces_, reinterpret_cast<aclrtStream>(stream > kLastDefault ? stream : 0));
+    return std::make_unique<AscendQueue>(
+        cores_, locked_, workspaces_,
+        reinterpret_cast<aclrtStream>(stream > kLastDefault ? stream : 0));
   }
 
   void synchronize() override { check(aclrtSynchronizeDevice(), "wait for the device"); }
@@ -178,8 +180,9 @@ class AscendDevice final : public Device {
   DeviceInfo info_;
   KernelTable kernels_;
   LockedMemory locked_;
-  StreamWorkspaces workspaces_{[this](size_t bytes) { return allocate(MemoryKind::device, bytes).address.as(); },
-                               [](void* memory) { aclrtSynchronizeDevice(), aclrtFree(memory); }};
+  StreamWorkspaces workspaces_{
+      [this](size_t bytes) { return allocate(MemoryKind::device, bytes).address.as(); },
+      [](void* memory) { aclrtSynchronizeDevice(), aclrtFree(memory); }};
   std::mutex mutex_;
   aclrtContext context_ = nullptr;
   std::set<int32_t> peers_;

@@ -25,27 +25,40 @@ Strides strides_of(const DenseMatrix& x) { return {x.leading, x.outer_stride, x.
 
 ArrayArgs array_of(const Scales& x) {
   constexpr int kSize = sizeof(float);
-  return {x.address.offset, {x.outer_stride / kSize, x.inner_stride / kSize, 0, x.lines == 1 ? x.row_stride / kSize : 0}, kSize, DType::f32};
+  return {
+      x.address.offset,
+      {x.outer_stride / kSize, x.inner_stride / kSize, 0, x.lines == 1 ? x.row_stride / kSize : 0},
+      kSize,
+      DType::f32};
 }
 
 // The bias reaches the cube in whole 32-byte blocks. See matmul.h for the depth.
 bool cube_can_finish(const MatmulProblem& p) {
   const Epilogue& epilogue = p.epilogue;
   if (p.dtype == DType::i8 || p.reproducible || epilogue.scale != 1) return false;
-  return epilogue.bias ? p.n % 8 == 0 && p.k * size_of(p.dtype) > kSliceDepthBytes : epilogue.bias_scalar == 0;
+  return epilogue.bias ? p.n % 8 == 0 && p.k * size_of(p.dtype) > kSliceDepthBytes
+                       : epilogue.bias_scalar == 0;
 }
 
 // As one launch of `transpose`, if the source is contiguous along another axis than the target.
 bool enqueue_transpose(Target target, const CopyProblem& p) {
   int along = 2;
   while (along >= 0 && (p.source_strides[along] != 1 || p.shape[along] == 1)) --along;
-  if (along < (p.below_diagonal ? 2 : 0) || p.source_dtype != p.target_dtype || p.target_strides[3] != 1 || p.source_strides[3] == 1) return false;
+  if (along < (p.below_diagonal ? 2 : 0) || p.source_dtype != p.target_dtype ||
+      p.target_strides[3] != 1 || p.source_strides[3] == 1)
+    return false;
   const int outer = along == 0 ? 1 : 0, inner = along == 2 ? 1 : 2;
-  const TransposeArgs args = {p.shape[outer] * p.shape[inner], p.shape[inner], p.shape[along], p.shape[3],
-                              {p.source_strides[3], p.source_strides[outer], p.source_strides[inner]},
-                              {p.target_strides[along], p.target_strides[outer], p.target_strides[inner]},
-                              size_of(p.source_dtype), p.below_diagonal};
-  const int64_t squares = args.products * ceil_div(args.rows, kTransposeSide) * ceil_div(args.cols, kTransposeSide);
+  const TransposeArgs args = {
+      p.shape[outer] * p.shape[inner],
+      p.shape[inner],
+      p.shape[along],
+      p.shape[3],
+      {p.source_strides[3], p.source_strides[outer], p.source_strides[inner]},
+      {p.target_strides[along], p.target_strides[outer], p.target_strides[inner]},
+      size_of(p.source_dtype),
+      p.below_diagonal};
+  const int64_t squares =
+      args.products * ceil_div(args.rows, kTransposeSide) * ceil_div(args.cols, kTransposeSide);
   launch_transpose(vector_grid(target, squares), bytes_at(p.source), bytes_at(p.target), args);
   return true;
 }
@@ -74,7 +87,8 @@ void enqueue_epilogue(Target target, const MatmulProblem& p, const MatmulArgs& p
 }
 
 Conversion conversion_of(const CopyProblem& p) {
-  if (p.source_dtype == p.target_dtype) return size_of(p.source_dtype) == 1 ? Conversion::bytes : Conversion::none;
+  if (p.source_dtype == p.target_dtype)
+    return size_of(p.source_dtype) == 1 ? Conversion::bytes : Conversion::none;
   if (size_of(p.source_dtype) == 2 && p.target_dtype == DType::f32) {
     return p.source_dtype == DType::f16 ? Conversion::widen_f16 : Conversion::widen_bf16;
   }
@@ -88,11 +102,15 @@ MatmulPlan::MatmulPlan(const MatmulProblem& p, CubeKernel kernel, Cores cores) {
   const Tile block = kernel.block;
   const bool integers = p.dtype == DType::i8;
   const int64_t tiles = ceil_div(p.m, block.m) * ceil_div(p.n, block.n) * p.products();
-  const int64_t wanted = p.reproducible || integers ? 1 : std::max<int64_t>(std::min(cores.cube / tiles, p.k / kLeastSplitDepth), 1);
+  const int64_t wanted =
+      p.reproducible || integers
+          ? 1
+          : std::max<int64_t>(std::min(cores.cube / tiles, p.k / kLeastSplitDepth), 1);
   split_depth = round_up(ceil_div(p.k, wanted), kPanelDepthBytes / size_of(p.dtype));
   splits = ceil_div(p.k, split_depth);
   blocks = tiles * splits;
-  const bool finished = integers ? p.is_exact() : p.epilogue.is_identity() || (kernel.fuses && cube_can_finish(p));
+  const bool finished =
+      integers ? p.is_exact() : p.epilogue.is_identity() || (kernel.fuses && cube_can_finish(p));
   needs_epilogue = splits > 1 || !finished;
   const bool in_place = !needs_epilogue || (splits == 1 && p.out_dtype == DType::f32);
   workspace_bytes = in_place ? 0 : sizeof(float) * splits * p.products() * p.m * p.n;
@@ -158,7 +176,7 @@ void enqueue_copy(Target target, const CopyProblem& p) {
   const int64_t pairs = ceil_div(args.width, per_pair);
   args.tile_width = pairs <= kCopyNarrowWidth ? kCopyNarrowWidth
                     : pairs < kCopyTile / 4   ? kCopyMediumWidth
-                                                   : kCopyTile;
+                                              : kCopyTile;
   const int64_t tiles = args.shape[0] * args.shape[1] * args.shape[2] *
                         ceil_div(args.shape[3], kCopyTile / args.tile_width) *
                         ceil_div(pairs, args.tile_width);
@@ -173,7 +191,8 @@ void enqueue_count_mismatches(Target target, Address x, Address y, int64_t words
 // The vector cores first fill the outputs with ones, which the cube cores take as operands.
 void enqueue_cube_peak(Target target, DType dtype, int64_t iterations, Address outputs) {
   const uint32_t one = dtype == DType::f16 ? float_to_f16(1) : float_to_bf16(1);
-  const float ones = dtype == DType::f32 ? 1 : bit_cast<float>(dtype == DType::i8 ? 0x01010101 : one << 16 | one);
+  const float ones =
+      dtype == DType::f32 ? 1 : bit_cast<float>(dtype == DType::i8 ? 0x01010101 : one << 16 | one);
   const auto blocks = static_cast<uint32_t>(target.cores.cube);
   launch_vector_peak({blocks * (kCubePeakSide * kCubePeakSide / kVectorPeakLanes), target.stream},
                      bytes_at(outputs), 0, ones, 0);

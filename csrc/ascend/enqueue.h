@@ -20,7 +20,7 @@ struct Target {
 
 // One entry of the table.
 struct CubeKernel {
-  Tile block;  // of c
+  Tile block;         // of c
   bool fuses = true;  // bias and relu, where it can, on the cube
   bool hf32 = false;
 };

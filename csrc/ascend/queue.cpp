@@ -70,8 +70,13 @@ bool LockedMemory::contains(const void* host) const {
   return range != begins_by_end_.end() && range->second <= address;
 }
 
-AscendQueue::AscendQueue(Cores cores, const LockedMemory& locked, StreamWorkspaces& workspaces, std::optional<aclrtStream> borrowed)
-    : EventQueue(borrowed ? *borrowed : create_stream()), cores_(cores), locked_(locked), workspaces_(workspaces), owned_(!borrowed) {}
+AscendQueue::AscendQueue(Cores cores, const LockedMemory& locked, StreamWorkspaces& workspaces,
+                         std::optional<aclrtStream> borrowed)
+    : EventQueue(borrowed ? *borrowed : create_stream()),
+      cores_(cores),
+      locked_(locked),
+      workspaces_(workspaces),
+      owned_(!borrowed) {}
 
 AscendQueue::~AscendQueue() {
   if (!owned_) return;
@@ -131,7 +136,9 @@ bool AscendQueue::capturing() const {
 
 Address AscendQueue::allocate_ordered(size_t bytes) {
   if (capturing()) {
-    throw ValueError("this call needs a workspace, which ACL cannot give to a graph; make it outside the capture");
+    throw ValueError(
+        "this call needs a workspace, which ACL cannot give to a graph; make it outside the "
+        "capture");
   }
   return Address::flat(workspaces_.acquire(native(), bytes));
 }

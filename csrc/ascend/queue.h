@@ -38,7 +38,8 @@ class LockedMemory {
 class AscendQueue final : public EventQueue<EventApi> {
  public:
   // Without a stream, it makes one of its own.
-  AscendQueue(Cores cores, const LockedMemory& locked, StreamWorkspaces& workspaces, std::optional<aclrtStream> borrowed = {});
+  AscendQueue(Cores cores, const LockedMemory& locked, StreamWorkspaces& workspaces,
+              std::optional<aclrtStream> borrowed = {});
   ~AscendQueue() override;
 
   void upload(Address target, const void* source, size_t bytes) override;

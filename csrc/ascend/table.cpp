@@ -16,7 +16,9 @@ constexpr int64_t kExactFloats = 1 << 24;
 // One core's rates, as PTO's cost model has them.
 constexpr double kClockHz = 1.85e9;
 constexpr double kCubeLoadBytesPerS = 135e9, kVectorLoadBytesPerS = 100e9;
-constexpr double multiply_adds_per_clock(DType type) { return type == DType::f32 ? 1024 : 8192 / size_of(type); }
+constexpr double multiply_adds_per_clock(DType type) {
+  return type == DType::f32 ? 1024 : 8192 / size_of(type);
+}
 // Assumed.
 constexpr double kMemoryBytesPerS = 1.5e12, kLaunchSeconds = 3e-6, kTransferLatencySeconds = 3e-7;
 
@@ -25,9 +27,15 @@ void launch(Queue& queue, const Launches& launches) {
   static_cast<AscendQueue&>(queue).launch(launches);
 }
 
-// The share of its best rate at which a core loads lines this many bytes apart, as in CATLASS's model.
+// The share of its best rate at which a core loads lines this many bytes apart, as in CATLASS's
+// model.
 double load_efficiency(int64_t pitch) {
-  return (pitch % 512 == 0 ? 80 : pitch % 256 == 0 ? 67 : pitch % 128 == 0 ? 42 : pitch % 32 == 0 ? 33 : 25) / 80.0;
+  return (pitch % 512 == 0   ? 80
+          : pitch % 256 == 0 ? 67
+          : pitch % 128 == 0 ? 42
+          : pitch % 32 == 0  ? 33
+                             : 25) /
+         80.0;
 }
 
 // Each wave of blocks takes as long as its loads or its multiplies, which overlap.
@@ -37,7 +45,8 @@ double matmul_cost(const MatmulProblem& p, CubeKernel kernel, Cores cores) {
   const double rows = round_up(std::min<int64_t>(p.m, block.m), kFractal);
   const double cols = round_up(std::min<int64_t>(p.n, block.n), kFractal);
   const double depth = std::min(p.k, plan.split_depth), line_bytes = depth * size_of(p.dtype);
-  const double multiply = rows * cols * depth / ((1 + kernel.hf32) * multiply_adds_per_clock(p.dtype) * kClockHz);
+  const double multiply =
+      rows * cols * depth / ((1 + kernel.hf32) * multiply_adds_per_clock(p.dtype) * kClockHz);
   const double lines = rows / load_efficiency(p.a.pitch()) + cols / load_efficiency(p.b.pitch());
   const double load = std::max(lines * line_bytes / kCubeLoadBytesPerS,
                                std::ceil(line_bytes / kPanelDepthBytes) * kTransferLatencySeconds);
@@ -58,7 +67,9 @@ MatmulKernel matmul_kernel(const std::string& kind, CubeKernel cube, Cores cores
   kernel.tf32 = cube.hf32;
   kernel.summation = 1 + cube.hf32;
   kernel.cost = [=](const MatmulProblem& p) { return matmul_cost(p, cube, cores); };
-  kernel.workspace = [=](const MatmulProblem& p) { return MatmulPlan(p, cube, cores).workspace_bytes; };
+  kernel.workspace = [=](const MatmulProblem& p) {
+    return MatmulPlan(p, cube, cores).workspace_bytes;
+  };
   kernel.launch = [=](Queue& queue, const MatmulProblem& p, Address workspace) {
     launch(queue, [&](Target target) { enqueue_matmul(target, p, cube, workspace); });
   };
@@ -158,10 +169,13 @@ KernelTable make_kernel_table(Cores cores) {
   table.copy_bytes_per_s = kMemoryBytesPerS;
   const Tile largest = {kBlockRows, kBlockCols}, smallest = {64, 64};
   // Huawei does not say what the store's relu makes of NaN. If it fails the self-test, one is left.
-  table.matmul = {matmul_kernel("", {largest}, cores), matmul_kernel("", {{128, 128}}, cores),
-                  matmul_kernel("", {smallest, /*fuses=*/false}, cores), padded_kernel(largest, cores),
+  table.matmul = {matmul_kernel("", {largest}, cores),
+                  matmul_kernel("", {{128, 128}}, cores),
+                  matmul_kernel("", {smallest, /*fuses=*/false}, cores),
+                  padded_kernel(largest, cores),
                   matmul_kernel("hf32_", {largest, true, /*hf32=*/true}, cores),
-                  int8_kernel(largest, cores), int8_kernel(smallest, cores)};
+                  int8_kernel(largest, cores),
+                  int8_kernel(smallest, cores)};
   table.add_relu_mul = {streaming_kernel("basic", Streaming::basic, cores),
                         streaming_kernel("double_buffer", Streaming::double_buffer, cores),
                         streaming_kernel("large_tile", Streaming::large_tile, cores)};

@@ -137,7 +137,8 @@ void bind_arrays(py::module_& module) {
           .def_property_readonly("strides", [](const Array& a) { return to_tuple(a.view.strides); })
           .def("view", &strided_view)
           .def("as_parts", [](Array a) { return a.view = as_parts(a.view), a; })
-          .def("may_overlap", [](const Array& a, const Array& b) { return may_overlap(a.view, b.view); })
+          .def("may_overlap",
+               [](const Array& a, const Array& b) { return may_overlap(a.view, b.view); })
           .def("download", &download);
   module.def("upload", &upload);
   module.def("allocate", &allocate);

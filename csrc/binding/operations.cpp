@@ -39,8 +39,13 @@ void bind_operations(py::module_& module) {
 
   module.def("matmul", [](int dtype, int out_dtype, const std::string& activation, bool tf32,
                           bool reproducible, Layout a, Layout b) {
-    return matmul({dtype_at(dtype), dtype_at(out_dtype), named<Activation>(kActivationNames, activation),
-                   tf32, reproducible, {block_of(a), block_of(b)}, {packing_of(a), packing_of(b)}});
+    return matmul({dtype_at(dtype),
+                   dtype_at(out_dtype),
+                   named<Activation>(kActivationNames, activation),
+                   tf32,
+                   reproducible,
+                   {block_of(a), block_of(b)},
+                   {packing_of(a), packing_of(b)}});
   });
   module.def("quantize", [](int dtype, int narrow, Layout layout) {
     return quantize(dtype_at(dtype), dtype_at(narrow), block_of(layout));

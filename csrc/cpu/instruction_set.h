@@ -95,7 +95,7 @@ struct Loops {
   TileLoop tile[kMaxTileRows][kMaxTileVectors] = {};  // by rows and vectors, each less one
   DotLoop dot = nullptr;
   // By DType, and null where that type does not go with `dtype`.
-  PackLoop pack[kTypeCount] = {};                      // from that type
+  PackLoop pack[kTypeCount] = {};             // from that type
   EpilogueLoop finish[4] = {};                // from `dtype` to that type
   EpilogueLoop elementwise[4] = {};           // from that type to itself
   void (*normalize[4])(const RowTask&) = {};  // of that type

@@ -16,7 +16,9 @@ MatmulKernel matmul_kernel(const InstructionSet& set, double handicap) {
   kernel.dtypes = kFloatTypes.with(kNarrowTypes);
   kernel.a_dtypes = kHalfTypes.with(DType::f32).with(kNarrowTypes);
   kernel.summation = 2 + set.f32.lanes;
-  kernel.refusal = [](const MatmulProblem& p) { return p.is_exact() ? "it sums in floats" : nullptr; };
+  kernel.refusal = [](const MatmulProblem& p) {
+    return p.is_exact() ? "it sums in floats" : nullptr;
+  };
   kernel.tile = {set.f32.tile_rows, set.f32.tile_cols(),
                  static_cast<int>(kTileStepBytes / set.f32.bytes())};
   kernel.a_layouts = kernel.b_layouts = Layouts::any;
@@ -41,7 +43,9 @@ MatmulKernel group_kernel(const GroupUnit& unit, const Loops& loops) {
   kernel.summation = unit.dtype == DType::i8 ? 32 : 0;
   kernel.refusal = [&unit](const MatmulProblem& p) { return refusal_of(unit, p); };
   kernel.cost = [&unit](const MatmulProblem& p) { return estimate_seconds(unit, p); };
-  kernel.launch = [&unit, &loops](Queue&, const MatmulProblem& p, Address) { matmul(unit, loops, p); };
+  kernel.launch = [&unit, &loops](Queue&, const MatmulProblem& p, Address) {
+    matmul(unit, loops, p);
+  };
   return kernel;
 }
 

@@ -25,21 +25,29 @@ int code_for(int capability) {
 // An H200 is not an H20.
 bool is_model(const std::string& name, const std::string& model) {
   const size_t at = name.find(model);
-  return at != std::string::npos && !std::isalnum(static_cast<unsigned char>(name[at + model.size()]));
+  return at != std::string::npos &&
+         !std::isalnum(static_cast<unsigned char>(name[at + model.size()]));
 }
 
 Lanes lanes_of(int capability, const std::string& name) {
-  // Both are an H100 with 1 TFLOPS of float64. The H20 also has a quarter of the tensor cores' rate.
+  // Both are an H100 with 1 TFLOPS of float64. The H20 also has a quarter of the tensor cores'
+  // rate.
   if (is_model(name, "H20")) return {256, 128, 3, 512, 3, false, true};
   if (is_model(name, "H800")) return {256, 128, 2, 2048, 2, false, true};
   switch (capability) {
-    case 75: return {128, 64, 2, 512, 2, true, false};
-    case 80: return {256, 64, 32, 1024, 64, true, true};
+    case 75:
+      return {128, 64, 2, 512, 2, true, false};
+    case 80:
+      return {256, 64, 32, 1024, 64, true, true};
     case 86:
-    case 89: return {128, 128, 2, 512, 2, true, false};
-    case 90: return {256, 128, 64, 2048, 128, true, true};
-    case 100: return {128, 128, 64, 1024, 64, false, false};
-    default: return {128, 128, 2, 512, 2, false, false};
+    case 89:
+      return {128, 128, 2, 512, 2, true, false};
+    case 90:
+      return {256, 128, 64, 2048, 128, true, true};
+    case 100:
+      return {128, 128, 64, 1024, 64, false, false};
+    default:
+      return {128, 128, 2, 512, 2, false, false};
   }
 }
 

@@ -37,11 +37,15 @@ __device__ __forceinline__ __half2 bytes_as_halves(uint32_t word) {
   const uint32_t upper = __byte_perm(word, 0, kHigh ? 0x3424 : 0x1404);
   if constexpr (kType == DType::e5m2) return pair_from<__half2>(upper);
 #if __CUDA_ARCH__ >= 900
-  asm("cvt.rn.f16x2.e4m3x2 %0, %1;" : "=r"(word) : "h"(static_cast<uint16_t>(kHigh ? word >> 16 : word)));
+  asm("cvt.rn.f16x2.e4m3x2 %0, %1;"
+      : "=r"(word)
+      : "h"(static_cast<uint16_t>(kHigh ? word >> 16 : word)));
   return pair_from<__half2>(word);
 #else
-  const uint32_t magnitudes = upper >> 1 & 0x3f803f80, nans = (magnitudes + 0x00800080) & 0x40004000;
-  return __hmul2(pair_from<__half2>((upper & 0x80008000) | magnitudes | nans), __float2half2_rn(256));
+  const uint32_t magnitudes = upper >> 1 & 0x3f803f80,
+                 nans = (magnitudes + 0x00800080) & 0x40004000;
+  return __hmul2(pair_from<__half2>((upper & 0x80008000) | magnitudes | nans),
+                 __float2half2_rn(256));
 #endif
 }
 
@@ -49,13 +53,16 @@ __device__ __forceinline__ __half2 bytes_as_halves(uint32_t word) {
 template <class T, int kIndex>
 __device__ __forceinline__ uint32_t nibbles_as(uint32_t word) {
   if constexpr (!std::is_same_v<T, __half>) {
-    const auto biased = pair_from<__nv_bfloat162>(masked_and_flipped(word >> 4 * kIndex, 0x000f000f, 0x43084308));
+    const auto biased =
+        pair_from<__nv_bfloat162>(masked_and_flipped(word >> 4 * kIndex, 0x000f000f, 0x43084308));
     return bits_of(__hsub2(biased, pair_from<__nv_bfloat162>(0x43084308)));  // 128 + 8
   } else if constexpr (kIndex % 2 == 0) {
-    const auto biased = pair_from<__half2>(masked_and_flipped(word >> 4 * kIndex, 0x000f000f, 0x64086408));
+    const auto biased =
+        pair_from<__half2>(masked_and_flipped(word >> 4 * kIndex, 0x000f000f, 0x64086408));
     return bits_of(__hsub2(biased, pair_from<__half2>(0x64086408)));  // 1024 + 8
   } else {  // These lie 16 times as high, which saves a shift.
-    const auto biased = pair_from<__half2>(masked_and_flipped(word >> 4 * (kIndex - 1), 0x00f000f0, 0x64806480));
+    const auto biased =
+        pair_from<__half2>(masked_and_flipped(word >> 4 * (kIndex - 1), 0x00f000f0, 0x64806480));
     return bits_of(__hfma2(biased, __float2half2_rn(1.0f / 16), __float2half2_rn(-72)));
   }
 }

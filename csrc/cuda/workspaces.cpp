@@ -85,10 +85,12 @@ void* Workspaces::allocate(size_t bytes, cudaStream_t stream) {
   unsigned long long capture;
   cudaGraph_t graph;
   check(cudaStreamGetCaptureInfo(stream, &status, &capture, &graph), "query the stream");
-  if (status == cudaStreamCaptureStatusActive && (bytes <= kMostKeptBytes || !gpu_.has_memory_pools)) {
+  if (status == cudaStreamCaptureStatusActive &&
+      (bytes <= kMostKeptBytes || !gpu_.has_memory_pools)) {
     return keep(bytes, stream, capture, graph);
   }
-  if (!gpu_.has_memory_pools) return without_pool_.acquire(stream, bytes, stream == cudaStreamPerThread);
+  if (!gpu_.has_memory_pools)
+    return without_pool_.acquire(stream, bytes, stream == cudaStreamPerThread);
   void* pointer;
   check(cudaMallocFromPoolAsync(&pointer, bytes, pool(), stream), "allocate a workspace");
   return pointer;

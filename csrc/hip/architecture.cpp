@@ -10,7 +10,8 @@ constexpr MatrixUnit kGfx936 = {"mmac", 64, {16, 1024}, {8, 128}, {4, 64}, {32, 
 constexpr MatrixUnit kGfx946 = {"mmac", 64, {16, 1024}, {8, 128}, {}, {32, 2048}, {}};
 constexpr MatrixUnit kCdna2 = {"mfma", 64, {16, 512}, {4, 128}, {4, 128}, {16, 512}, {}};
 constexpr MatrixUnit kCdna3 = {"mfma", 64, {16, 1024}, {4, 128}, {4, 128}, {32, 2048}, {}, 512};
-constexpr MatrixUnit kCdna4 = {"mfma", 64, {32, 2048}, {4, 128}, {4, 64}, {64, 4096}, {32, 2048}, 512};
+constexpr MatrixUnit kCdna4 = {"mfma",  64,         {32, 2048}, {4, 128},
+                               {4, 64}, {64, 4096}, {32, 2048}, 512};
 constexpr MatrixUnit kRdna3 = {"wmma", 32, {16, 512}, {}, {}, {16, 512}, {}};
 constexpr MatrixUnit kRdna4 = {"wmma", 32, {16, 1024}, {}, {}, {16, 2048}, {16, 2048}};
 

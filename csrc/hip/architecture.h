@@ -27,8 +27,8 @@ struct MatrixUnit {
 // Rates are for one of HIP's multiprocessors, which on RDNA is a pair of compute units. They rank
 // kernels; only those of a `documented` architecture are also reported as limits.
 struct Architecture {
-  std::string_view prefix;                            // of the names that it covers
-  const MatrixUnit* unit;                             // or null
+  std::string_view prefix;              // of the names that it covers
+  const MatrixUnit* unit;               // or null
   int f16_lanes, f32_lanes, f64_lanes;  // multiply-adds a clock
   int memory_bytes_per_clock;
   int outer_cache_mib;  // the largest Infinity Cache, which the runtime leaves out of its figures

@@ -173,8 +173,9 @@ class HipDevice final : public Device {
   const Gpu gpu_;
   // Some releases lack HIP's own pools, and ROCm 7's are reported to zero memory that is in use
   // (ROCm/rocm-systems#10943).
-  StreamWorkspaces workspaces_{[this](size_t bytes) { return allocate(MemoryKind::device, bytes).address.as(); },
-                               [this](void* memory) { free(MemoryKind::device, {Address::flat(memory)}); }};
+  StreamWorkspaces workspaces_{
+      [this](size_t bytes) { return allocate(MemoryKind::device, bytes).address.as(); },
+      [this](void* memory) { free(MemoryKind::device, {Address::flat(memory)}); }};
   DeviceInfo info_;
   KernelTable kernels_;
 };

@@ -101,7 +101,8 @@ bool HipQueue::capturing() const {
 
 // A graph may run at any time and on any stream, so it must own its workspace.
 Address HipQueue::allocate_ordered(size_t bytes) {
-  if (!capturing()) return Address::flat(workspaces_.acquire(native(), bytes, native() == hipStreamPerThread));
+  if (!capturing())
+    return Address::flat(workspaces_.acquire(native(), bytes, native() == hipStreamPerThread));
   const RelaxedCapture relaxed;
   void* workspace;
   check(hipMallocAsync(&workspace, bytes, native()), "allocate a graph's workspace");

@@ -16,13 +16,14 @@ simt::Machine machine_of(const Gpu& gpu) {
   const Architecture& rates = gpu.architecture;
   const double bytes_per_s = gpu.clock_hz * gpu.multiprocessors * rates.memory_bytes_per_clock;
   return {gpu.multiprocessors, gpu.clock_hz,    bytes_per_s, kLaunchSeconds, rates.f16_lanes,
-          rates.f32_lanes,     rates.f64_lanes, false,       kLargeFmaTile, kDirectTypes};
+          rates.f32_lanes,     rates.f64_lanes, false,       kLargeFmaTile,  kDirectTypes};
 }
 
 // Calls `launcher(stream, variant, piece, split, workspace)` for each piece of the product.
 template <class Launcher, class Variant>
 void launch_product(const Gpu& gpu, Queue& queue, Launcher launcher, const Variant& variant,
-                    Tile tile, const MatmulProblem& p, simt::Split split, Address workspace, int threads = simt::kThreads) {
+                    Tile tile, const MatmulProblem& p, simt::Split split, Address workspace,
+                    int threads = simt::kThreads) {
   in_pieces(p, tile, gpu.max_blocks * simt::kThreads / threads, [&](const MatmulProblem& piece) {
     ours(queue).launch(launcher, variant, piece, split, workspace);
   });
@@ -65,12 +66,15 @@ simt::BlockModel model_of(const Gpu& gpu, const MatrixShape& shape) {
   constexpr double kL2BytesPerClock = 32, kWidenedPerClock = 16;
   const Tile tile = shape.tile;
   const int stage_bytes = (tile.m + tile.n) * tile.k * size_of(shape.dtype);
-  const int widened = tile.k * (tile.n * (shape.widens != Widens::none) + tile.m * (shape.widens == Widens::both));
-  const double multiplying = double(tile.m) * tile.n * tile.k / gpu.architecture.unit->of(shape.dtype).lanes;
+  const int widened =
+      tile.k * (tile.n * (shape.widens != Widens::none) + tile.m * (shape.widens == Widens::both));
+  const double multiplying =
+      double(tile.m) * tile.n * tile.k / gpu.architecture.unit->of(shape.dtype).lanes;
   const double moving = 3.0 * stage_bytes / kLdsBytesPerClock + widened / kWidenedPerClock;
   const double storing = tile.m * tile.n / 16.0;
   return {kLdsBytes / (2 * stage_bytes), std::max(multiplying, kMemoryLatency) + moving,
-          1.2 * std::max({multiplying, moving, stage_bytes / kL2BytesPerClock}), 2 * kMemoryLatency + storing, storing};
+          1.2 * std::max({multiplying, moving, stage_bytes / kL2BytesPerClock}),
+          2 * kMemoryLatency + storing, storing};
 }
 
 const char* refuse_narrow(const MatrixShape& shape, const MatmulProblem& p) {
@@ -78,7 +82,8 @@ const char* refuse_narrow(const MatrixShape& shape, const MatmulProblem& p) {
   if (shape.widens == Widens::none) return simt::refuse_whole_sums(p);
   if (p.is_exact()) return "it sums in floats";
   if (varies && shape.widens == Widens::both) return "its scales cannot change along k";
-  return varies && p.b_scales.depth % kWidenedRun ? "it needs blocks of a multiple of 16 along k" : nullptr;
+  return varies && p.b_scales.depth % kWidenedRun ? "it needs blocks of a multiple of 16 along k"
+                                                  : nullptr;
 }
 
 MatmulKernel matmul_kernel(const Gpu& gpu, int index) {
@@ -87,13 +92,16 @@ MatmulKernel matmul_kernel(const Gpu& gpu, int index) {
   const DTypeSet native = shape.dtype == DType::f16 ? kHalfTypes : DTypeSet{shape.dtype};
   const bool widens = shape.widens != Widens::none;
   MatmulKernel kernel = simt::product_kernel(
-      gpu.architecture.unit->family + (shape.kind + ("_" + std::to_string(tile.m) + "x" + std::to_string(tile.n))),
+      gpu.architecture.unit->family +
+          (shape.kind + ("_" + std::to_string(tile.m) + "x" + std::to_string(tile.n))),
       widens ? kNarrowTypes : native, tile,
       [tile, model = model_of(gpu, shape), machine = machine_of(gpu)](const MatmulProblem& p) {
         return simt::estimate(p, tile, model, machine);
       },
-      [&gpu, &shape, index](Queue& queue, const MatmulProblem& p, simt::Split split, Address space) {
-        launch_product(gpu, queue, matrix_launchers().matmul, index, shape.tile, p, split, space, shape.threads);
+      [&gpu, &shape, index](Queue& queue, const MatmulProblem& p, simt::Split split,
+                            Address space) {
+        launch_product(gpu, queue, matrix_launchers().matmul, index, shape.tile, p, split, space,
+                       shape.threads);
       });
   kernel.operand_alignment = simt::kPackBytes;
   // A step's depth decides the order of a sum.
@@ -116,7 +124,8 @@ std::string instruction_of(const Gpu& gpu, DType dtype) {
   constexpr const char* kFloats[] = {"f16", "bf16", "f32", "f64"};
   const char* const sums = dtype == DType::f64 ? "f64" : dtype == DType::i8 ? "i32" : "f32";
   const char* const bytes = dtype == DType::e4m3 ? "fp8_fp8" : unit.wave == 32 ? "iu8" : "i8";
-  return std::string("v_") + unit.family + "_" + sums + "_16x16x" + std::to_string(unit.of(dtype).depth) + "_" +
+  return std::string("v_") + unit.family + "_" + sums + "_16x16x" +
+         std::to_string(unit.of(dtype).depth) + "_" +
          (is_narrow(dtype) ? bytes : kFloats[index_of(dtype)]);
 }
 
@@ -145,7 +154,9 @@ PeakKernel peak_kernel(const Gpu& gpu, DType dtype) {
   }
   kernel.max_iterations = MatrixPeak::kMaxIterations;
   kernel.outputs = int64_t{blocks} * simt::kThreads;
-  kernel.expected = [instruction](int64_t iterations) { return MatrixPeak::expected(instruction.depth, iterations); };
+  kernel.expected = [instruction](int64_t iterations) {
+    return MatrixPeak::expected(instruction.depth, iterations);
+  };
   kernel.launch = [dtype, blocks](Queue& queue, int64_t iterations, Address outputs) {
     ours(queue).launch(matrix_launchers().peak, dtype, blocks, iterations, outputs);
   };
@@ -172,7 +183,10 @@ KernelTable kernels_of(const Gpu& gpu) {
   const std::string family = unit->family;
   simt::add_residue_kernel(
       machine_of(gpu), family + "_int8_128x128", unit->f64.depth ? family + "_f64_128x64" : "fma",
-      [](Queue& queue, const simt::ResiduePass& pass) { ours(queue).launch(launch_residue_pass, pass); }, table);
+      [](Queue& queue, const simt::ResiduePass& pass) {
+        ours(queue).launch(launch_residue_pass, pass);
+      },
+      table);
   for (DType dtype : {DType::f16, DType::bf16, DType::f32, DType::f64, DType::i8, DType::e4m3}) {
     if (unit->of(dtype).depth == 0) continue;
     table.probes.push_back(probe_kernel(gpu, dtype));

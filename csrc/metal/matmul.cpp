@@ -93,11 +93,13 @@ Split choose_split(const MatmulProblem& p, const Variant& variant, const Machine
 
 Shader shader_of(const Variant& variant, const MatmulProblem& p) {
   using namespace sources;
-  Shader shader =
-      variant.is_matvec() ? Shader("matvec", {elements, stored, activation, epilogue, operand, matvec})
-      : variant.simdgroups
-          ? Shader("matmul", {elements, stored, activation, epilogue, operand, simdgroup, panel, multiply_simdgroup, matmul})
-          : Shader("matmul", {elements, stored, activation, epilogue, operand, panel, multiply_plain, matmul});
+  Shader shader = variant.is_matvec()
+                      ? Shader("matvec", {elements, stored, activation, epilogue, operand, matvec})
+                  : variant.simdgroups
+                      ? Shader("matmul", {elements, stored, activation, epilogue, operand,
+                                          simdgroup, panel, multiply_simdgroup, matmul})
+                      : Shader("matmul", {elements, stored, activation, epilogue, operand, panel,
+                                          multiply_plain, matmul});
   const auto describe = [&](const std::string& name, const Matrix& x, const Scales& scales) {
     shader.define((name + "_TYPE").c_str(), index_of(x.element.dtype))
         .define((name + "_COLUMN_MAJOR").c_str(), x.column_major())
@@ -106,7 +108,8 @@ Shader shader_of(const Variant& variant, const MatmulProblem& p) {
   };
   describe("A", p.a, p.a_scales), describe("B", p.b, p.b_scales);
   shader.with_element(DType::f32).define("WHOLE", 0);
-  if (variant.is_matvec()) return shader.define("MATRIX_IS_A", matrix_is_a(p)).define("SHARERS", sharers_of(p));
+  if (variant.is_matvec())
+    return shader.define("MATRIX_IS_A", matrix_is_a(p)).define("SHARERS", sharers_of(p));
   return shader.define("TILE_M", variant.tile.m)
       .define("TILE_N", variant.tile.n)
       .define("TILE_K", variant.tile.k)
@@ -123,7 +126,8 @@ MatrixStrides strides_of(const Matrix& matrix) {
 
 ScaleStrides strides_of(const Scales& x) {
   constexpr int kBytes = sizeof(float);
-  return {x.row_stride / kBytes, x.col_stride / kBytes, x.outer_stride / kBytes, x.inner_stride / kBytes};
+  return {x.row_stride / kBytes, x.col_stride / kBytes, x.outer_stride / kBytes,
+          x.inner_stride / kBytes};
 }
 
 MatmulArguments arguments_of(const MatmulProblem& p, Tile tile, const Split& split) {
@@ -142,7 +146,8 @@ MatmulArguments arguments_of(const MatmulProblem& p, Tile tile, const Split& spl
   args.tile_cols = static_cast<uint32_t>(ceil_div(p.n, tile.n));
   args.c_type = index_of(p.out_dtype);
   args.upper_only = p.upper_only;
-  if ((args.has_residual = bool(p.epilogue.residual.address))) args.residual = strides_of(p.epilogue.residual);
+  if ((args.has_residual = bool(p.epilogue.residual.address)))
+    args.residual = strides_of(p.epilogue.residual);
   args.a_scales = strides_of(p.a_scales), args.b_scales = strides_of(p.b_scales);
   args.epilogue = {static_cast<float>(p.epilogue.bias_scalar), static_cast<float>(p.epilogue.scale),
                    static_cast<bool>(p.epilogue.bias),
@@ -158,7 +163,8 @@ void launch(Launcher& launcher, const Variant& variant, const MatmulProblem& p, 
   const Address residual = p.epilogue.residual.address;
   const auto multiply = [&](Address c) {
     launcher.launch(shader_of(variant, p), grid, args,
-                    {p.a.address, p.b.address, p.a_scales.address, p.b_scales.address, p.epilogue.bias, residual, c});
+                    {p.a.address, p.b.address, p.a_scales.address, p.b_scales.address,
+                     p.epilogue.bias, residual, c});
   };
   if (split.slices == 1) return multiply(p.c.address);
 
@@ -170,7 +176,8 @@ void launch(Launcher& launcher, const Variant& variant, const MatmulProblem& p, 
   multiply(workspace);
   using namespace sources;
   launcher.launch(Shader("sum_slices", {elements, stored, activation, epilogue, sum_slices})
-                      .with_element(DType::f32).define("WHOLE", 0),
+                      .with_element(DType::f32)
+                      .define("WHOLE", 0),
                   {tiles(kSumTile), kStreamThreads, split.sum_s}, sum_args,
                   {workspace, p.epilogue.bias, residual, p.c.address});
 }
@@ -183,7 +190,8 @@ MatmulKernel kernel_of(const Variant& variant, const Machine& machine) {
   kernel.summation = variant.is_matvec() ? 0 : 2 + variant.simdgroups;
   kernel.tile = variant.tile;
   kernel.refusal = [&variant](const MatmulProblem& p) -> const char* {
-    if (variant.is_matvec() && p.m != 1 && p.n != 1) return "it needs a result of one row or one column";
+    if (variant.is_matvec() && p.m != 1 && p.n != 1)
+      return "it needs a result of one row or one column";
     if (variant.is_matvec() && p.is_exact()) return "it sums in floats";
     const double groups = count_tiles(p, tile_of(variant, p)) * double(ceil_div(p.k, kMostDepth));
     return groups > double(kMaxGroups) ? "it has too many tiles for one launch" : nullptr;

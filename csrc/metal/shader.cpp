@@ -19,7 +19,7 @@ struct Spelling {
 constexpr Spelling kSpellings[] = {{DType::f16, "half", "ushort"},
                                    {DType::bf16, "ushort", "ushort"},
                                    {DType::f32, "float", "uint"},
- {DType::i8, "uchar", "uchar"}};
+                                   {DType::i8, "uchar", "uchar"}};
 
 const Spelling& spelling_of(DType dtype) {
   for (const Spelling& spelling : kSpellings) {

@@ -45,7 +45,8 @@ __device__ __forceinline__ Pack<uint32_t> load_shifted(const void* source, int s
   Pack<uint32_t> pack;
 #pragma unroll
   for (int i = 0; i < 4; ++i) {
-    pack.at[i] = static_cast<uint32_t>((uint64_t{words[i + 1]} << 32 | words[i]) >> (shift_bytes & 3) * 8);
+    pack.at[i] =
+        static_cast<uint32_t>((uint64_t{words[i + 1]} << 32 | words[i]) >> (shift_bytes & 3) * 8);
   }
   return pack;
 }
@@ -106,7 +107,8 @@ inline constexpr int kTransposeTile = 64;
 template <class Vendor, class Source, class Target>
 __global__ void __launch_bounds__(kThreads) copy_transposed(const CopyArgs args) {
   constexpr int kTile = kTransposeTile, kLinesAtOnce = kThreads / kTile;
-  constexpr int kPadding = sizeof(Target) < 4 ? 4 / sizeof(Target) : 1;  // moves each line on by one bank
+  constexpr int kPadding =
+      sizeof(Target) < 4 ? 4 / sizeof(Target) : 1;  // moves each line on by one bank
   __shared__ Target tile[kTile][kTile + kPadding];
   const CopyProblem& p = args.problem;
 
@@ -149,7 +151,8 @@ __global__ void __launch_bounds__(kThreads) copy_transposed(const CopyArgs args)
 
 inline constexpr int kByteTile = 128;
 
-// The same for bytes whose rows and columns are whole, aligned words. A thread turns 4 x 4 at a time.
+// The same for bytes whose rows and columns are whole, aligned words. A thread turns 4 x 4 at a
+// time.
 template <class Vendor>
 __global__ void __launch_bounds__(kThreads) transpose_bytes(const CopyArgs args) {
   constexpr int kWords = kByteTile / 4, kTeams = kThreads / kWords;

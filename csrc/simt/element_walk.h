@@ -15,7 +15,7 @@ struct Walk {
     char* data;
     int64_t strides[kRank], apart;  // in bytes: along each axis, and between a thread's groups
     DType dtype;
-    bool grouped;          // each whole group is contiguous, and aligned to its size
+    bool grouped;  // each whole group is contiguous, and aligned to its size
     bool narrow;
     bool repeats = false;  // it is broadcast, so threads share its elements
   };
@@ -147,7 +147,8 @@ class Walker {
     } else {
 #pragma unroll
       for (int i = 0; i < kCount; ++i)
-        bits[i] = load<uint8_t>(start + (is_present(i) ? offset_of(i, array, array.strides[kRank - 1]) : 0));
+        bits[i] = load<uint8_t>(
+            start + (is_present(i) ? offset_of(i, array, array.strides[kRank - 1]) : 0));
     }
     widen<Vendor>(array.dtype, bits, values);
   }

@@ -12,7 +12,8 @@ struct NarrowProduct : Product<float> {
   DType a_type, b_type, c_type;
 
   __device__ __forceinline__ const char* b_bytes(const Block& block) const {
-    return static_cast<const char*>(b.data) + block.b_offset - (b_type == DType::i4) * block.first_k / 2;
+    return static_cast<const char*>(b.data) + block.b_offset -
+           (b_type == DType::i4) * block.first_k / 2;
   }
 };
 
@@ -62,10 +63,12 @@ __device__ __forceinline__ void finish_narrow(const NarrowProduct& p, const Bloc
       for (int i = 0; i < Quad::size; ++i) sums.at[i] += more.at[i];
     }
     const int line = block.first_row + staged.top + row;
-    const float factor = is_due(p.a_scales) ? *p.a_scales.of_line(block.outer, block.inner, line) : 1;
+    const float factor =
+        is_due(p.a_scales) ? *p.a_scales.of_line(block.outer, block.inner, line) : 1;
 #pragma unroll
     for (int i = 0; i < Quad::size; ++i) {
-      const float sum = staged.integers ? static_cast<float>(bits_as<int32_t>(sums.at[i])) : sums.at[i];
+      const float sum =
+          staged.integers ? static_cast<float>(bits_as<int32_t>(sums.at[i])) : sums.at[i];
       sums.at[i] = fmaf(sum * factor, factors.at[i], bias.at[i]);
     }
     activate(p.c.activation, sums.at);
@@ -82,7 +85,8 @@ void launch_narrow_product(Vendor& vendor, const MatmulProblem& p, Tile tile, Sp
                            Address workspace, LaunchTiles launch_tiles) {
   const auto launch = [&](const Product<float>& product, int64_t blocks) {
     launch_tiles(NarrowProduct{product, ScaleTable(p.a_scales), ScaleTable(p.b_scales),
-                               p.a.element.dtype, p.dtype, p.out_dtype}, blocks);
+                               p.a.element.dtype, p.dtype, p.out_dtype},
+                 blocks);
   };
   if (p.out_dtype == DType::bf16) {
     return launch_product<typename Vendor::BFloat16>(vendor, p, tile, split, workspace, launch);

@@ -37,7 +37,8 @@ struct TileGrid {
 };
 inline TileGrid tiles_of(const MatmulProblem& p, int tile_rows, int tile_cols) {
   const int64_t down = ceil_div(p.m, tile_rows);
-  if (!p.upper_only || tile_rows != tile_cols || down < 2) return {down, ceil_div(p.n, tile_cols), 0};
+  if (!p.upper_only || tile_rows != tile_cols || down < 2)
+    return {down, ceil_div(p.n, tile_cols), 0};
   return {ceil_div(down, 2), down + 1, static_cast<uint32_t>(down)};
 }
 // With an odd side, the middle row's tiles come twice.
@@ -65,8 +66,7 @@ inline Split split_depth(int64_t k, int step, int64_t wanted) {
 
 inline size_t workspace_bytes(const MatmulProblem& p, Split split) {
   if (split.slices == 1) return 0;
-  return static_cast<size_t>(split.slices * p.products() * p.m * p.n *
-                             size_of(p.sum_type()));
+  return static_cast<size_t>(split.slices * p.products() * p.m * p.n * size_of(p.sum_type()));
 }
 
 // How long the blocks of one tiled kernel take. Times are in clocks.

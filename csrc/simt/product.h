@@ -315,11 +315,12 @@ void launch_product(Vendor& vendor, const MatmulProblem& p, Tile tile, Split spl
                                 tile.m,
                                 tile.n,
                                 static_cast<uint32_t>(down),
- triangle,
+                                triangle,
                                 By(down * across),
                                 By(std::min<int64_t>(down, Product<Sum>::kBand) * across),
                                 By(split.slices),
-                                By(p.inner), p.skip_if.as<const uint32_t>()};
+                                By(p.inner),
+                                p.skip_if.as<const uint32_t>()};
   launch_tiles(product, down * across * split.slices * p.products());
   if (split.slices > 1) launch_sum_slices<T>(vendor, p, split.slices, workspace);
 }

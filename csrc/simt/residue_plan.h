@@ -5,9 +5,9 @@
 // product, and rebuilt by the Chinese remainder theorem. So the only error is the first rounding.
 //
 // That is small beside a line's typical element, but not beside its least. A guard therefore asks
-// that two thirds of each line be a quarter of its root mean square or more. Any two such lines have
-// large elements in common, which keeps the error within a float64 sum's. Otherwise the int8 work
-// is cancelled on the device, and the native kernel runs.
+// that two thirds of each line be a quarter of its root mean square or more. Any two such lines
+// have large elements in common, which keeps the error within a float64 sum's. Otherwise the int8
+// work is cancelled on the device, and the native kernel runs.
 #pragma once
 
 #include <functional>
@@ -29,7 +29,8 @@ struct Verdict {
   uint32_t ruled_out, accepted;
 };
 
-// One pass. b is measured and split as the a of a transposed problem. Each line has an int32 exponent.
+// One pass. b is measured and split as the a of a transposed problem. Each line has an int32
+// exponent.
 struct ResiduePass {
   enum class Kind { measure, split, rebuild } kind;
   Address verdict;
@@ -81,13 +82,15 @@ class ResiduePlan {
         part.m = std::min(part.m, rows_);
         exact.dtype = DType::i8, exact.out_dtype = DType::i32;
         exact.m = part.m, exact.n = part.n, exact.k = p_.k, exact.inner = kModuli;
-        exact.a = planes(kA, DType::i8, rows_, pitch_), exact.c = planes(kSums, DType::i32, rows_, cols_);
+        exact.a = planes(kA, DType::i8, rows_, pitch_),
+        exact.c = planes(kSums, DType::i32, rows_, cols_);
         exact.b = {b.address + skipped * pitch_, DType::i8, 1, pitch_, 0, b.inner_stride};
         exact.skip_if = workspace + offsetof(Verdict, ruled_out);
         const Address row_exponents = at(kRowExponents) + 4 * top;
         pass({Kind::split, workspace, part, row_exponents, {}, exact.a});
         multiply(exact);
-        pass({Kind::rebuild, workspace, part, row_exponents, at(kColumnExponents) + 4 * (left + skipped), exact.c});
+        pass({Kind::rebuild, workspace, part, row_exponents,
+              at(kColumnExponents) + 4 * (left + skipped), exact.c});
       }
     }
   }
@@ -96,8 +99,12 @@ class ResiduePlan {
   enum Part { kVerdict, kRowExponents, kColumnExponents, kA, kB, kSums, kEnd };
 
   int64_t offset_of(Part part) const {
-    const int64_t sizes[] = {sizeof(Verdict), 4 * p_.m, 4 * p_.n, kModuli * rows_ * pitch_,
-                             kModuli * cols_ * pitch_, 4 * kModuli * rows_ * cols_};
+    const int64_t sizes[] = {sizeof(Verdict),
+                             4 * p_.m,
+                             4 * p_.n,
+                             kModuli * rows_ * pitch_,
+                             kModuli * cols_ * pitch_,
+                             4 * kModuli * rows_ * cols_};
     int64_t offset = 0;
     for (int i = 0; i < part; ++i) offset += round_up(sizes[i], 256);
     return offset;
@@ -134,16 +141,20 @@ inline MatmulKernel residue_kernel(const Machine& machine, MatmulKernel int8, Ma
     const auto pass = [&](const ResiduePass& x) {
       const MatmulProblem& part = x.problem;
       const double bytes = x.kind == ResiduePass::Kind::rebuild ? (4.0 * kModuli + 8) * part.n
-                           : x.kind == ResiduePass::Kind::split ? (8.0 + kModuli) * part.k : 16.0 * part.k;
-      seconds += machine.seconds(0, bytes * double(part.m) / (kPassEfficiency * machine.bytes_per_s));
+                           : x.kind == ResiduePass::Kind::split ? (8.0 + kModuli) * part.k
+                                                                : 16.0 * part.k;
+      seconds +=
+          machine.seconds(0, bytes * double(part.m) / (kPassEfficiency * machine.bytes_per_s));
     };
-    ResiduePlan(p).visit({}, pass, [&](const MatmulProblem& exact) { seconds += int8.cost(unsplit(exact)); });
+    ResiduePlan(p).visit({}, pass,
+                         [&](const MatmulProblem& exact) { seconds += int8.cost(unsplit(exact)); });
     return kMargin * seconds;
   };
   kernel.launch = [=](Queue& queue, const MatmulProblem& p, Address workspace) {
     queue.fill(workspace, 0, sizeof(Verdict));
-    ResiduePlan(p).visit(workspace, [&](const ResiduePass& pass) { launch_pass(queue, pass); },
-                         [&](const MatmulProblem& exact) { int8.launch(queue, unsplit(exact), {}); });
+    ResiduePlan(p).visit(
+        workspace, [&](const ResiduePass& pass) { launch_pass(queue, pass); },
+        [&](const MatmulProblem& exact) { int8.launch(queue, unsplit(exact), {}); });
     MatmulProblem otherwise = unsplit(p);
     otherwise.skip_if = workspace + offsetof(Verdict, accepted);
     native.launch(queue, otherwise, {});
@@ -152,14 +163,17 @@ inline MatmulKernel residue_kernel(const Machine& machine, MatmulKernel int8, Ma
 }
 
 // From two kernels of the table, if it has them.
-inline void add_residue_kernel(const Machine& machine, const std::string& int8, const std::string& native,
-                               std::function<void(Queue&, const ResiduePass&)> launch_pass, KernelTable& table) {
+inline void add_residue_kernel(const Machine& machine, const std::string& int8,
+                               const std::string& native,
+                               std::function<void(Queue&, const ResiduePass&)> launch_pass,
+                               KernelTable& table) {
   const auto find = [&](const std::string& name) {
     return std::find_if(table.matmul.begin(), table.matmul.end(),
                         [&](const MatmulKernel& kernel) { return kernel.name == name; });
   };
   if (find(int8) == table.matmul.end()) return;
-  table.matmul.push_back(residue_kernel(machine, *find(int8), *find(native), std::move(launch_pass)));
+  table.matmul.push_back(
+      residue_kernel(machine, *find(int8), *find(native), std::move(launch_pass)));
 }
 
 }  // namespace gpukern::simt

@@ -14,7 +14,8 @@ inline constexpr double kLengthSlack = 0.785;  // 2^-0.35
 
 // Calls `visit(index)` with each modulus's index as a constant, since dividing by one is quick.
 template <class Visit, int... kIndex>
-__device__ __forceinline__ void for_each_modulus(Visit visit, std::integer_sequence<int, kIndex...>) {
+__device__ __forceinline__ void for_each_modulus(Visit visit,
+                                                 std::integer_sequence<int, kIndex...>) {
   (visit(std::integral_constant<int, kIndex>{}), ...);
 }
 template <class Visit>
@@ -28,7 +29,7 @@ struct LineArgs {
   Verdict* verdict;
   int32_t* exponents;
   char* residues;
-  int64_t pitch, plane;  // in bytes
+  int64_t pitch, plane;      // in bytes
   Divisor<uint32_t> groups;  // of lines
 
   __device__ __forceinline__ const double* line_at(int line) const {
@@ -89,7 +90,8 @@ __global__ void __launch_bounds__(kThreads) split_lines(const LineArgs args) {
   const int thread = static_cast<int>(threadIdx.x);
   uint32_t step = blockIdx.x;
   const int group = static_cast<int>(args.groups.take(step));
-  const int line = group * kSplitLines + (args.x.depth_major ? thread / kRuns : thread % 8 + thread / 32 % 2 * 8);
+  const int line = group * kSplitLines +
+                   (args.x.depth_major ? thread / kRuns : thread % 8 + thread / 32 % 2 * 8);
   const int run = args.x.depth_major ? thread % kRuns : thread / 8 % 4 + thread / 64 * 4;
   const int first = (static_cast<int>(step) * kRuns + run) * kSplitRun;
   Vendor::await_inputs();
@@ -108,12 +110,14 @@ __global__ void __launch_bounds__(kThreads) split_lines(const LineArgs args) {
   for_each_modulus([&](auto index) {
     Pack<uint32_t, kSplitRun / 4> words = {};
 #pragma unroll
-    for (int i = 0; i < kSplitRun; ++i) words.at[i / 4] |= residue_of<modulus_at(index)>(limbs[i]) << i % 4 * 8;
+    for (int i = 0; i < kSplitRun; ++i)
+      words.at[i / 4] |= residue_of<modulus_at(index)>(limbs[i]) << i % 4 * 8;
     store(args.residues + index * args.plane + line * args.pitch + first, words);
   });
 }
 
-// The number that is 1 modulo this modulus, and 0 modulo the others. Index kModuli gives their product.
+// The number that is 1 modulo this modulus, and 0 modulo the others. Index kModuli gives their
+// product.
 constexpr __uint128_t basis_at(int index) {
   __uint128_t others = 1;
   for (int i = 0; i < kModuli; ++i) others *= i == index ? 1 : modulus_at(i);
@@ -124,10 +128,13 @@ constexpr __uint128_t basis_at(int index) {
 
 template <int kIndex>
 struct Basis {
-  static constexpr uint64_t kLow = uint64_t(basis_at(kIndex)), kHigh = uint64_t(basis_at(kIndex) >> 64);
+  static constexpr uint64_t kLow = uint64_t(basis_at(kIndex)),
+                            kHigh = uint64_t(basis_at(kIndex) >> 64);
   static constexpr float kShare = float(double(kHigh) / double(uint64_t(basis_at(kModuli) >> 64)));
 
-  static __device__ __forceinline__ __uint128_t times(uint32_t x) { return (__uint128_t{kHigh} << 64 | kLow) * x; }
+  static __device__ __forceinline__ __uint128_t times(uint32_t x) {
+    return (__uint128_t{kHigh} << 64 | kLow) * x;
+  }
 };
 
 // Rounds to nearest: the bits that are dropped first leave a mark, which breaks any false tie.
@@ -136,8 +143,10 @@ __device__ __forceinline__ double to_double(__uint128_t signed_bits) {
   const __uint128_t x = negative ? -signed_bits : signed_bits;
   const auto high = static_cast<uint64_t>(x >> 64), low = static_cast<uint64_t>(x);
   const int shift = high ? int(bits_as<uint64_t>(static_cast<double>(high)) >> 52) - 1022 : 0;
-  const uint64_t kept = static_cast<uint64_t>(x >> shift) | ((low & ((uint64_t{1} << shift) - 1)) != 0);
-  return static_cast<double>(kept) * bits_as<double>(uint64_t{negative} << 63 | uint64_t(1023 + shift) << 52);
+  const uint64_t kept =
+      static_cast<uint64_t>(x >> shift) | ((low & ((uint64_t{1} << shift) - 1)) != 0);
+  return static_cast<double>(kept) *
+         bits_as<double>(uint64_t{negative} << 63 | uint64_t(1023 + shift) << 52);
 }
 
 struct RebuildArgs {
@@ -160,7 +169,8 @@ __global__ void __launch_bounds__(kThreads) rebuild(const RebuildArgs args) {
 
   Pair sums[kModuli];
 #pragma unroll
-  for (int i = 0; i < kModuli; ++i) sums[i] = load<Pair>(args.sums + i * args.plane + row * args.pitch + 4 * col);
+  for (int i = 0; i < kModuli; ++i)
+    sums[i] = load<Pair>(args.sums + i * args.plane + row * args.pitch + 4 * col);
   double values[Pair::size];
 #pragma unroll
   for (int j = 0; j < Pair::size; ++j) {
@@ -168,7 +178,8 @@ __global__ void __launch_bounds__(kThreads) rebuild(const RebuildArgs args) {
     __uint128_t total = 0;
     float products = 0.5f;
     for_each_modulus([&](auto index) {
-      constexpr uint32_t kModulus = modulus_at(index), kShift = (uint32_t{1} << 31) / kModulus * kModulus;
+      constexpr uint32_t kModulus = modulus_at(index),
+                         kShift = (uint32_t{1} << 31) / kModulus * kModulus;
       const uint32_t residue = (static_cast<uint32_t>(sums[index].at[j]) + kShift) % kModulus;
       total += Basis<index>::times(residue);
       products += Basis<index>::kShare * static_cast<float>(residue);
@@ -190,19 +201,35 @@ void launch_residue_pass(Vendor& vendor, const ResiduePass& pass) {
   const Matrix& planes = pass.residues;
   if (pass.kind == ResiduePass::Kind::rebuild) {
     const int64_t pairs = ceil_div(p.n, 2);
-    const RebuildArgs args = {pass.verdict.as<Verdict>(), pass.a_exponents.as<int32_t>(), pass.b_exponents.as<int32_t>(),
-                              planes.address.as<char>(), planes.row_stride, planes.inner_stride,
-                              int(p.m), int(p.n), By(pairs), output_of<double>(p)};
+    const RebuildArgs args = {pass.verdict.as<Verdict>(),
+                              pass.a_exponents.as<int32_t>(),
+                              pass.b_exponents.as<int32_t>(),
+                              planes.address.as<char>(),
+                              planes.row_stride,
+                              planes.inner_stride,
+                              int(p.m),
+                              int(p.n),
+                              By(pairs),
+                              output_of<double>(p)};
     return vendor.launch(rebuild<Vendor>, ceil_div(p.m * pairs, kThreads), kThreads, args);
   }
   const int64_t groups = ceil_div(p.m, kSplitLines), size = sizeof(double);
-  const Operand lines = {p.a.address.as(), p.a.row_stride / size, p.a.col_stride / size, 0, 0, p.a.col_stride == size};
-  const LineArgs args = {lines, int(p.m), int(p.k), pass.verdict.as<Verdict>(), pass.a_exponents.as<int32_t>(),
-                         planes.address.as<char>(), planes.row_stride, planes.inner_stride, By(groups)};
+  const Operand lines = {p.a.address.as(),      p.a.row_stride / size, p.a.col_stride / size, 0, 0,
+                         p.a.col_stride == size};
+  const LineArgs args = {lines,
+                         int(p.m),
+                         int(p.k),
+                         pass.verdict.as<Verdict>(),
+                         pass.a_exponents.as<int32_t>(),
+                         planes.address.as<char>(),
+                         planes.row_stride,
+                         planes.inner_stride,
+                         By(groups)};
   if (pass.kind == ResiduePass::Kind::measure) {
     return vendor.launch(measure_lines<Vendor>, ceil_div(p.m, kMeasuredLines), kThreads, args);
   }
-  vendor.launch(split_lines<Vendor>, groups * ceil_div(p.k, kThreads / kSplitLines * kSplitRun), kThreads, args);
+  vendor.launch(split_lines<Vendor>, groups * ceil_div(p.k, kThreads / kSplitLines * kSplitRun),
+                kThreads, args);
 }
 
 }  // namespace gpukern::simt

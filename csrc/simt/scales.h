@@ -31,7 +31,9 @@ struct ScaleTable {
     lines.take(block);
     return data + outer * outer_stride + inner * inner_stride + block * line_stride;
   }
-  __device__ __forceinline__ int64_t offset_of(uint32_t k) const { return depth.take(k), k * depth_stride; }
+  __device__ __forceinline__ int64_t offset_of(uint32_t k) const {
+    return depth.take(k), k * depth_stride;
+  }
 #endif
 };
 

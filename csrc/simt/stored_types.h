@@ -52,7 +52,8 @@ __device__ __forceinline__ To cast(From value) {
 // The narrow types are bytes until these give them a meaning. Each takes a whole array, so that
 // it asks the type once. Only the low bits of each word are read.
 template <class Vendor, class Value, int kCount>
-__device__ __forceinline__ void widen(DType dtype, const uint32_t (&bits)[kCount], Value (&values)[kCount]) {
+__device__ __forceinline__ void widen(DType dtype, const uint32_t (&bits)[kCount],
+                                      Value (&values)[kCount]) {
   const auto each = [&](auto value_of) {
 #pragma unroll
     for (int i = 0; i < kCount; ++i) values[i] = static_cast<Value>(value_of(bits[i]));
@@ -60,29 +61,35 @@ __device__ __forceinline__ void widen(DType dtype, const uint32_t (&bits)[kCount
   const auto each_float = [&](auto format) {
     each([](uint32_t x) {
       using Format = decltype(format);
-      return static_cast<float>(bits_as<typename Vendor::Half>(Format::as_half(x))) * Format::kHalfFactor;
+      return static_cast<float>(bits_as<typename Vendor::Half>(Format::as_half(x))) *
+             Format::kHalfFactor;
     });
   };
   if (dtype == DType::i8) return each([](uint32_t x) { return static_cast<int8_t>(x); });
   if (dtype == DType::i4) return each([](uint32_t x) { return int4_in_low_bits(x); });
-  if constexpr (!std::is_integral_v<Value>) dtype == DType::e4m3 ? each_float(Float8<4>{}) : each_float(Float8<5>{});
+  if constexpr (!std::is_integral_v<Value>)
+    dtype == DType::e4m3 ? each_float(Float8<4>{}) : each_float(Float8<5>{});
 }
 
 template <class Value, int kCount>
-__device__ __forceinline__ void narrow(DType dtype, const Value (&values)[kCount], uint8_t (&bytes)[kCount]) {
+__device__ __forceinline__ void narrow(DType dtype, const Value (&values)[kCount],
+                                       uint8_t (&bytes)[kCount]) {
   const auto each = [&](auto bits_of) {
 #pragma unroll
     for (int i = 0; i < kCount; ++i) bytes[i] = static_cast<uint8_t>(bits_of(values[i]));
   };
   if constexpr (!std::is_integral_v<Value>) {
     const auto bits_of = [](Value x) { return bits_as<uint32_t>(to_round_again(x)); };
-    if (dtype == DType::e4m3) return each([&](Value x) { return Float8<4>::from_float(bits_of(x)); });
-    if (dtype == DType::e5m2) return each([&](Value x) { return Float8<5>::from_float(bits_of(x)); });
+    if (dtype == DType::e4m3)
+      return each([&](Value x) { return Float8<4>::from_float(bits_of(x)); });
+    if (dtype == DType::e5m2)
+      return each([&](Value x) { return Float8<5>::from_float(bits_of(x)); });
   }
   each([mask = dtype == DType::i4 ? 15 : 255](Value x) { return static_cast<int32_t>(x) & mask; });
 }
 
-// Calls `visit` with the Tag for `dtype`, which is not narrow, and is one that can go with values of type `Value`.
+// Calls `visit` with the Tag for `dtype`, which is not narrow, and is one that can go with values
+// of type `Value`.
 template <class Vendor, class Value, class Visit>
 __device__ __forceinline__ void with_stored_type(DType dtype, Visit visit) {
   if constexpr (!std::is_integral_v<Value>) {

@@ -36,7 +36,8 @@ struct Machine {
 // The launch_* templates of the same names, as the vendor's compiler built them.
 struct Launchers {
   std::function<void(Queue&, Streaming, const AddReluMulProblem&)> add_relu_mul;
-  std::function<void(Queue&, FmaTile, const MatmulProblem&, Split, Address)> fma_matmul, widening_matmul;
+  std::function<void(Queue&, FmaTile, const MatmulProblem&, Split, Address)> fma_matmul,
+      widening_matmul;
   std::function<void(Queue&, const MatmulProblem&, const MatvecPlan&, Split, Address)> matvec;
   std::function<void(Queue&, const MatmulProblem&)> direct_matmul;
   std::function<void(Queue&, DType, int blocks, int64_t iterations, Address)> fma_peak;
@@ -64,7 +65,8 @@ inline const char* refuse_large_grid(const MatmulProblem& p, Tile tile) {
 
 // For a kernel that scales an 8-bit product only once it has all the sums.
 inline const char* refuse_whole_sums(const MatmulProblem& p) {
-  if (p.a_scales.vary_along_k() || p.b_scales.vary_along_k()) return "its scales cannot change along k";
+  if (p.a_scales.vary_along_k() || p.b_scales.vary_along_k())
+    return "its scales cannot change along k";
   const bool overflows = p.dtype == DType::i8 && !p.is_exact() && p.k >= 1 << 17;
   return overflows ? "its int32 sums could overflow" : nullptr;
 }
@@ -157,14 +159,19 @@ inline MatmulKernel fma_kernel(FmaTile kind, const Machine& machine, const Launc
 }
 
 // It takes any narrow product but float64's.
-inline MatmulKernel widening_kernel(FmaTile kind, const Machine& machine, const Launchers& launchers) {
+inline MatmulKernel widening_kernel(FmaTile kind, const Machine& machine,
+                                    const Launchers& launchers) {
   const Tile tile = shape_of(kind);
   const double step = double(tile.m) * tile.n * tile.k / machine.f32_lanes / 0.3;
   MatmulKernel kernel = product_kernel(
       kind == FmaTile::flat ? "fma_widening_flat" : "fma_widening", kNarrowTypes, tile,
-      [=](const MatmulProblem& p) { return estimate(p, tile, {2, step + 1200, step, 1000, 2400}, machine); },
+      [=](const MatmulProblem& p) {
+        return estimate(p, tile, {2, step + 1200, step, 1000, 2400}, machine);
+      },
       [kind, launch = launchers.widening_matmul](Queue& queue, const MatmulProblem& p, Split split,
-                                                 Address workspace) { launch(queue, kind, p, split, workspace); });
+                                                 Address workspace) {
+        launch(queue, kind, p, split, workspace);
+      });
   kernel.a_dtypes = kHalfTypes.with(DType::f32).with(kNarrowTypes);
   kernel.summation = 2;
   return kernel;

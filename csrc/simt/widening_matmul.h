@@ -15,14 +15,19 @@ class WideningLoader {
   __device__ __forceinline__ WideningLoader(const Operand& x, DType dtype, const ScaleTable& scales,
                                             const char* corner, const Block& block, int first_line,
                                             int lines)
-      : dtype_(dtype), scales_(scales), step_(x.depth_stride), first_k_(block.first_k), depth_(block.depth) {
+      : dtype_(dtype),
+        scales_(scales),
+        step_(x.depth_stride),
+        first_k_(block.first_k),
+        depth_(block.depth) {
     constexpr int kRuns = Shape::kDepth / kCount;
     const int thread = static_cast<int>(threadIdx.x);
     line_ = x.depth_major ? thread / kRuns : thread % kLines;
     k_ = (x.depth_major ? thread % kRuns : thread / kLines) * kCount;
     const int inside = smaller(line_, lines - 1);  // Lines past the edge reach no stored sum.
     data_ = corner + inside * x.line_stride * element_bytes(dtype);
-    line_scales_ = scales.data ? scales.of_line(block.outer, block.inner, first_line + inside) : nullptr;
+    line_scales_ =
+        scales.data ? scales.of_line(block.outer, block.inner, first_line + inside) : nullptr;
   }
 
   static __device__ __forceinline__ int element_bytes(DType dtype) {
@@ -32,7 +37,8 @@ class WideningLoader {
   __device__ __forceinline__ void fetch(int start) {
     const auto each = [&](auto word) {
 #pragma unroll
-      for (int i = 0; i < kCount; ++i) bits_[i] = start + k_ + i < depth_ ? word(start + k_ + i) : 0;
+      for (int i = 0; i < kCount; ++i)
+        bits_[i] = start + k_ + i < depth_ ? word(start + k_ + i) : 0;
     };
     if (dtype_ == DType::i4) {
       each([&](int k) { return uint32_t{load<uint8_t>(data_ + k / 2)} >> k % 2 * 4; });
@@ -79,8 +85,10 @@ class WideningLoader {
 };
 
 template <class Vendor, class Shape>
-__global__ void __launch_bounds__(Shape::kThreads, Vendor::blocks_to_fit(2)) widening_matmul(GPUKERN_IN_PLACE const NarrowProduct parameter) {
-  constexpr int kPer = Shape::kPerThread, kThreadsAcross = Shape::kCols / kPer, kPitch = Shape::kCols + kRun;
+__global__ void __launch_bounds__(Shape::kThreads, Vendor::blocks_to_fit(2))
+    widening_matmul(GPUKERN_IN_PLACE const NarrowProduct parameter) {
+  constexpr int kPer = Shape::kPerThread, kThreadsAcross = Shape::kCols / kPer,
+                kPitch = Shape::kCols + kRun;
   using ALoader = WideningLoader<Vendor, Shape, Shape::kRows>;
   __shared__ union {
     struct {
@@ -93,9 +101,11 @@ __global__ void __launch_bounds__(Shape::kThreads, Vendor::blocks_to_fit(2)) wid
   const NarrowProduct& p = in_place(parameter);
   const Block block = p.locate(blockIdx.x);
   const int down = threadIdx.x / kThreadsAcross, across = threadIdx.x % kThreadsAcross;
-  const char* const a_corner = static_cast<const char*>(p.a.data) + block.a_offset * ALoader::element_bytes(p.a_type);
+  const char* const a_corner =
+      static_cast<const char*>(p.a.data) + block.a_offset * ALoader::element_bytes(p.a_type);
   ALoader a(p.a, p.a_type, p.a_scales, a_corner, block, block.first_row, block.rows);
-  WideningLoader<Vendor, Shape, Shape::kCols> b(p.b, p.b_type, p.b_scales, p.b_bytes(block), block, block.first_col, block.cols);
+  WideningLoader<Vendor, Shape, Shape::kCols> b(p.b, p.b_type, p.b_scales, p.b_bytes(block), block,
+                                                block.first_col, block.cols);
   // float32 holds one fold's sum of int8 products exactly.
   float recent[kPer][kPer] = {}, earlier[kPer][kPer] = {};
   Vendor::await_inputs();
@@ -113,7 +123,9 @@ __global__ void __launch_bounds__(Shape::kThreads, Vendor::blocks_to_fit(2)) wid
 #pragma unroll
     for (int i = 0; i < kPer * kPer; ++i) {
       float &total = earlier[i / kPer][i % kPer], &part = recent[i / kPer][i % kPer];
-      total = p.c_type == DType::i32 ? bits_as<float>(bits_as<uint32_t>(total) + static_cast<int32_t>(part)) : total + part;
+      total = p.c_type == DType::i32
+                  ? bits_as<float>(bits_as<uint32_t>(total) + static_cast<int32_t>(part))
+                  : total + part;
       part = 0;
     }
   }
@@ -122,7 +134,8 @@ __global__ void __launch_bounds__(Shape::kThreads, Vendor::blocks_to_fit(2)) wid
 #pragma unroll
   for (int i = 0; i < kPer * kPer; ++i) {
     const int row = line_of<Shape, Shape::kRows>(down, i / kPer);
-    shared.sums[row * kPitch + line_of<Shape, Shape::kCols>(across, i % kPer)] = earlier[i / kPer][i % kPer];
+    shared.sums[row * kPitch + line_of<Shape, Shape::kCols>(across, i % kPer)] =
+        earlier[i / kPer][i % kPer];
   }
   __syncthreads();
   finish_narrow<Vendor>(p, block, {shared.sums, 0, Shape::kRows, Shape::kCols, kPitch});
@@ -134,7 +147,9 @@ void launch_widening_matmul(Vendor& vendor, FmaTile tile, const MatmulProblem& p
   auto kernel = widening_matmul<Vendor, FmaShape<FmaTile::small>>;
   if (tile == FmaTile::flat) kernel = widening_matmul<Vendor, FmaShape<FmaTile::flat>>;
   launch_narrow_product(vendor, p, shape_of(tile), split, workspace,
-                        [&](const NarrowProduct& product, int64_t blocks) { vendor.launch(kernel, blocks, kThreads, product); });
+                        [&](const NarrowProduct& product, int64_t blocks) {
+                          vendor.launch(kernel, blocks, kThreads, product);
+                        });
 }
 
 }  // namespace gpukern::simt

@@ -16,7 +16,7 @@ from gpukern._selection import DeviceLike, choose
 
 
 @overload
-def to_device(  # type: ignore[overload-overlap]
+def to_device(
     array: Quantized, *, backend: str | None = None, device: DeviceLike = None
 ) -> Quantized: ...
 @overload

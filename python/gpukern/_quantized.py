@@ -24,8 +24,8 @@ def block_of(operation: str, block: Any) -> Block:
     whole = len(extents) == 2 and all(x is None or is_whole(x) for x in extents)
     if not whole or any(x is not None and x < 1 for x in extents):
         raise (ValueError if whole else TypeError)(
-            f"{operation}: block is {block!r}; pass its rows and columns, each a positive number or "
-            "None for a whole axis, as in (128, 1)"
+            f"{operation}: block is {block!r}; pass its rows and columns, each a positive number "
+            "or None for a whole axis, as in (128, 1)"
         )
     rows, cols = (None if x is None else operator.index(x) for x in extents)
     return rows, cols

@@ -175,7 +175,7 @@ def test_an_old_cann_is_refused(cann):
 
 
 def compile_for_the_cores(name, *flags):
-    """bisheng is a Clang, and is given C++17. PTO's intrinsics here need C++20; our code must not."""
+    """bisheng is a Clang, given C++17. PTO's intrinsics here need C++20; our code must not."""
     require_x86()
     clang = require_tool("clang++-22", "apt-get install clang-22")
     command = [

@@ -13,7 +13,7 @@ from cpu.driver import span
 from cpu.shapes import SHAPES
 from support.arrays import FLOATS
 
-HOST_KERNELS = [kernel.name for kernel in gpukern.kernels("matmul", backend="cpu")]
+HOST_KERNELS = [kernel.name for kernel in gpukern.kernels("matmul", backend="cpu", dtype="float32")]
 
 
 @pytest.fixture(params=[*HOST_KERNELS, "emulated_neon"])
@@ -114,6 +114,17 @@ def test_mixed_types(row, dtypes):
 )
 def test_batches(row, shape, batches):
     check_exact(row, shape, [np.float32] * 3, ["rows"] * 3, fused=True, batches=batches)
+
+
+@pytest.mark.parametrize("shape", [(1, 9, 70), (35, 50, 530), (130, 17, 4099)], ids=str)
+def test_arms_dot_product_instruction_is_exact(arm_driver, shape):
+    m, n, k = shape
+    rng = np.random.default_rng(shape)
+    a, b = rng.integers(-128, 128, (m, k), np.int8), rng.integers(-128, 128, (k, n), np.int8)
+    for orders in itertools.product("CF", repeat=2):
+        out = np.empty((m, n), np.int32)
+        arm_driver.matmul(*map(np.asarray, (a, b), [None] * 2, orders), out=out, kernel="neon_dot")
+        np.testing.assert_array_equal(out, a.astype(np.int32) @ b)
 
 
 @pytest.mark.parametrize("side", [1, 3])

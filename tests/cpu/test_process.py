@@ -115,7 +115,7 @@ def test_a_processor_without_avx_gets_the_portable_kernels():
     if "OPENBLAS_CORETYPE" in os.environ and subprocess.call(numpy_alone, timeout=300) != 0:
         pytest.skip("OPENBLAS_CORETYPE makes NumPy itself need AVX")
     script = """
-        print(*(kernel.name for kernel in gpukern.kernels("matmul")))
+        print(*(kernel.name for kernel in gpukern.kernels("matmul", dtype="float32")))
         for dtype in ("float16", "float32", "float64"):
             x = square(70, dtype).value
             assert (gpukern.add_relu_mul(x, 1, 2).value == 142).all()

@@ -12,7 +12,7 @@ import pytest
 import gpukern
 from cpu.shapes import SHAPES
 
-KERNELS = [kernel.name for kernel in gpukern.kernels("matmul", backend="cpu")]
+KERNELS = [kernel.name for kernel in gpukern.kernels("matmul", backend="cpu", dtype="float32")]
 LARGE_SHAPES = {"large_deep": (40, 50, 40_000), "large_dot": (1, 1, 2_000_003)}
 
 

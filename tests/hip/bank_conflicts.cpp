@@ -1,5 +1,6 @@
-// Prints the most lanes that any access of the 16-bit matrix kernel's loop sends to one bank of LDS in one
-// clock. LDS has 32 banks of 4 bytes, and serves a wave's lanes in fixed groups of 128 bytes.
+// Prints the most lanes that any access of the 16-bit matrix kernel's loop sends to one bank of LDS
+// in one clock. LDS has 32 banks of 4 bytes, and serves a wave's lanes in fixed groups of 128
+// bytes.
 #include <cstdio>
 #include <set>
 

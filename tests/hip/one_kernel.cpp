@@ -1,5 +1,5 @@
-// The smallest program that runs the matrix kernel on the emulator: one tile shape for each type, and a
-// ragged product in each layout, in allocations with no room to spare. It prints its verdict.
+// The smallest program that runs the matrix kernel on the emulator: one tile shape for each type,
+// and a ragged product in each layout, in allocations with no room to spare. It prints its verdict.
 #include <cstdio>
 #include <vector>
 
@@ -56,8 +56,11 @@ bool multiplies(bool a_column_major, bool b_column_major) {
 
   hip::Stream stream = {nullptr};
   hip::Vendor vendor(stream);
-  const auto kernel = +[](hip::ProductOf<T, kShape> product) { hip::TiledMatmul<Unit, kShape>::run(product); };
-  const auto launch = [&](const auto& product, int64_t blocks) { vendor.launch(kernel, blocks, simt::kThreads, product); };
+  const auto kernel =
+      +[](hip::ProductOf<T, kShape> product) { hip::TiledMatmul<Unit, kShape>::run(product); };
+  const auto launch = [&](const auto& product, int64_t blocks) {
+    vendor.launch(kernel, blocks, simt::kThreads, product);
+  };
   if constexpr (kType == DType::i8) {
     simt::launch_narrow_product(vendor, p, hip::kMatrixShapes[kShape].tile, {}, {}, launch);
   } else {
@@ -82,7 +85,8 @@ void try_type() {
   using Unit = hip::Unit<hip::Native, T>;
   if constexpr (Unit::kDepth > 0) {
     bool right = multiplies<Unit, kType>(false, true);
-    for (int order : {0, 2, 3}) right &= sizeof(T) == 1 || multiplies<Unit, kType>(order / 2, order % 2);
+    for (int order : {0, 2, 3})
+      right &= sizeof(T) == 1 || multiplies<Unit, kType>(order / 2, order % 2);
     std::printf("%s ", right ? name_of(kType) : "wrong sums");
   }
 }

@@ -23,12 +23,15 @@ pybind11 = pytest.importorskip("pybind11", reason="needs pybind11: pip install p
 pytestmark = pytest.mark.timeout(1800)
 
 BUILD = ROOT / "build/hip-real"
-INSTRUCTIONS = {
-    "gfx90a": ("v_mfma_f32_16x16x16f16", "v_mfma_f32_16x16x16bf16_1k"),
-    "gfx942": ("v_mfma_f32_16x16x16_f16", "v_mfma_f32_16x16x16_bf16"),
-    "gfx950": ("v_mfma_f32_16x16x16_f16", "v_mfma_f32_16x16x16_bf16"),
-    "gfx1100": ("v_wmma_f32_16x16x16_f16", "v_wmma_f32_16x16x16_bf16"),
-    "gfx1201": ("v_wmma_f32_16x16x16_f16", "v_wmma_f32_16x16x16_bf16"),
+TYPES = ("DF16_", "BFloat16", "f", "d", "a", "Float8")  # as mangled names spell them
+INSTRUCTIONS = {  # for each of TYPES, after v_mfma_ or v_wmma_; - where the card has none
+    "gfx90a": "f32_16x16x16f16 f32_16x16x16bf16_1k f32_16x16x4f32 f64_16x16x4f64 i32_16x16x16i8 -",
+    "gfx942": "f32_16x16x16_f16 f32_16x16x16_bf16 f32_16x16x4_f32 f64_16x16x4_f64 "
+    "i32_16x16x32_i8 -",
+    "gfx950": "f32_16x16x32_f16 f32_16x16x32_bf16 f32_16x16x4_f32 f64_16x16x4_f64 "
+    "i32_16x16x64_i8 f32_16x16x32_fp8_fp8",
+    "gfx1100": "f32_16x16x16_f16 f32_16x16x16_bf16 - - i32_16x16x16_iu8 -",
+    "gfx1201": "f32_16x16x16_f16 f32_16x16x16_bf16 - - i32_16x16x16_iu8 f32_16x16x16_fp8_fp8",
 }
 WIDE_LOAD = "global_load_(dwordx4|b128)"
 WIDE_STORE = "global_store_(dwordx4|b128)"

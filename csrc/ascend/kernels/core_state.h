@@ -9,7 +9,7 @@
 namespace gpukern::ascend {
 
 // Bits of the control register.
-constexpr uint64_t kHf32 = uint64_t{1} << 46;       // the cube shortens float32 operands
+constexpr uint64_t kHf32 = uint64_t{1} << 46;  // the cube shortens float32 operands
 constexpr uint64_t kHf32TiesAway = uint64_t{1} << 47;
 constexpr uint64_t kInfNan = uint64_t{1} << 48;     // else 16-bit results saturate, and NaN is 0
 constexpr uint64_t kAlongRows = uint64_t{1} << 51;  // the order in which a multiply writes L0C

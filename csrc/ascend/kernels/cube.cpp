@@ -6,10 +6,10 @@
 #include "ascend/kernels/matmul.h"
 #endif
 
-#define GPUKERN_ON_CUBE_AS(dtype, kernel, ...) \
-  if (dtype == gpukern::DType::i8) { \
-    GPUKERN_ON_CORE(kernel<int8_t>(__VA_ARGS__)); \
-  } else { \
+#define GPUKERN_ON_CUBE_AS(dtype, kernel, ...)     \
+  if (dtype == gpukern::DType::i8) {               \
+    GPUKERN_ON_CORE(kernel<int8_t>(__VA_ARGS__));  \
+  } else {                                         \
     GPUKERN_ON_CORE_AS(dtype, kernel, __VA_ARGS__) \
   }
 
@@ -32,7 +32,8 @@ extern "C" __global__ AICORE void gpukern_cube_peak(__gm__ uint8_t* outputs, int
 
 namespace gpukern::ascend {
 
-void launch_matmul(Grid grid, uint8_t* a, uint8_t* b, uint8_t* bias, uint8_t* c, const MatmulArgs& args) {
+void launch_matmul(Grid grid, uint8_t* a, uint8_t* b, uint8_t* bias, uint8_t* c,
+                   const MatmulArgs& args) {
   GPUKERN_LAUNCH(gpukern_matmul, grid, a, b, bias, c, args);
 }
 

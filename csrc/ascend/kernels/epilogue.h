@@ -25,8 +25,10 @@ class Epilogue {
 
       add_parts(sums + offset_of(args.sums, product, args.inner) + row * args.sums.leading + col,
                 args);
-      if (args.a_scales.address) scale_rows(args.a_scales, first_of(args.a_scales, product, args.inner, row));
-      if (args.b_scales.address) scale_columns(args.b_scales, first_of(args.b_scales, product, args.inner, col));
+      if (args.a_scales.address)
+        scale_rows(args.a_scales, first_of(args.a_scales, product, args.inner, row));
+      if (args.b_scales.address)
+        scale_columns(args.b_scales, first_of(args.b_scales, product, args.inner, col));
       if (args.has_bias_vector) {
         add_bias_vector(bias + col);
       } else {
@@ -54,7 +56,8 @@ class Epilogue {
   using Flat = Line<float, kCount>;
   using Row = Line<float, kEpilogueCols>;
   static constexpr uint32_t kScales = kFirstRun, kTotal = kScales + kRunBytes;
-  static constexpr uint32_t kInputs = kTotal + Input::kBytes, kOutputs = kInputs + 2 * Input::kBytes;
+  static constexpr uint32_t kInputs = kTotal + Input::kBytes,
+                            kOutputs = kInputs + 2 * Input::kBytes;
 
   // One instruction covers a tile and the gaps between its rows, which are never stored.
   PTO_INTERNAL int span() const { return (rows_ - 1) * kEpilogueCols + cols_; }
@@ -81,8 +84,10 @@ class Epilogue {
     }
   }
 
-  PTO_INTERNAL static int64_t first_of(const ArrayArgs& scales, int64_t product, int64_t inner, int64_t line) {
-    return offset_of({0, scales.strides[0], scales.strides[1]}, product, inner) + line * scales.strides[3];
+  PTO_INTERNAL static int64_t first_of(const ArrayArgs& scales, int64_t product, int64_t inner,
+                                       int64_t line) {
+    return offset_of({0, scales.strides[0], scales.strides[1]}, product, inner) +
+           line * scales.strides[3];
   }
 
   PTO_INTERNAL void scale_rows(const ArrayArgs& scales, int64_t first) {

@@ -69,7 +69,8 @@ struct AddReluMulArgs {
 
 // A copy moves bytes or 16-bit units, and either keeps their bits or widens them to float32.
 enum class Conversion : uint8_t { bytes, none, widen_f16, widen_bf16 };
-// The widths that its tiles come in, in pairs of bytes. Each tile holds as many lines as fill `kCopyTile`.
+// The widths that its tiles come in, in pairs of bytes. Each tile holds as many lines as fill
+// `kCopyTile`.
 constexpr int kCopyTile = 8192, kCopyMediumWidth = 128, kCopyNarrowWidth = 16;
 
 struct CopyArgs {
@@ -82,7 +83,8 @@ struct CopyArgs {
 
 constexpr int kTransposeSide = 64;
 
-// target[..., row, col] = source[..., col, row]. Strides are in elements, and the last of each is 1.
+// target[..., row, col] = source[..., col, row]. Strides are in elements, and the last of each
+// is 1.
 struct TransposeArgs {
   int64_t products, inner, rows, cols;
   Strides source, target;
@@ -137,7 +139,8 @@ struct LookupArgs {
 #pragma GCC visibility push(default)
 
 // For the cube cores.
-void launch_matmul(Grid grid, uint8_t* a, uint8_t* b, uint8_t* bias, uint8_t* c, const MatmulArgs& args);
+void launch_matmul(Grid grid, uint8_t* a, uint8_t* b, uint8_t* bias, uint8_t* c,
+                   const MatmulArgs& args);
 void launch_probe(Grid grid, uint8_t* a, uint8_t* b, uint8_t* d, uint8_t* identity, DType dtype);
 // Each block reads its operands from its own outputs.
 void launch_cube_peak(Grid grid, uint8_t* outputs, int64_t iterations, DType dtype);

@@ -5,8 +5,8 @@
 //   M     multiplies into L0C               one block of 128 x 256
 //   FIX   rounds and stores finished sums
 //
-// Depths are for 16-bit types; float32 has half, and int8 twice as much. Sums can start from a bias, and
-// FIX can apply relu.
+// Depths are for 16-bit types; float32 has half, and int8 twice as much. Sums can start from a
+// bias, and FIX can apply relu.
 #pragma once
 
 #include "ascend/kernels/block_order.h"
@@ -20,7 +20,12 @@ class Matmul {
  public:
   PTO_INTERNAL Matmul(__gm__ uint8_t* a, __gm__ uint8_t* b, __gm__ uint8_t* bias, __gm__ uint8_t* c,
                       const MatmulArgs& args)
-      : a_(as<T>(a)), b_(as<T>(b)), bias_(as<float>(bias)), c_(c), args_(args), next_(get_block_idx()) {}
+      : a_(as<T>(a)),
+        b_(as<T>(b)),
+        bias_(as<float>(bias)),
+        c_(c),
+        args_(args),
+        next_(get_block_idx()) {}
 
   // Loads run one panel ahead of the multiplies, from one block into the next too.
   PTO_INTERNAL void run() {
@@ -66,7 +71,9 @@ class Matmul {
     return {slot * kL1SlotBytes + kPanelABytes, args_.b_column_major};
   }
 
-  PTO_INTERNAL static uint32_t bias_address(int slot) { return 2 * kL1SlotBytes + slot * kBlockCols * sizeof(float); }
+  PTO_INTERNAL static uint32_t bias_address(int slot) {
+    return 2 * kL1SlotBytes + slot * kBlockCols * sizeof(float);
+  }
 
   PTO_INTERNAL bool find_next(Block& block) {
     for (const int64_t blocks = count_blocks(args_); next_ < blocks;) {
@@ -164,7 +171,8 @@ class Matmul {
     auto global = Global<Out>::matrix(corner, block.rows, block.cols, args_.c.leading);
     auto sums = place<BlockSums>(0, block.rows, block.cols);
     if (args_.relu) {
-      TSTORE<STPhase::Final, BlockSums, decltype(global), AtomicType::AtomicNone, ReluPreMode::NormalRelu>(global, sums);
+      TSTORE<STPhase::Final, BlockSums, decltype(global), AtomicType::AtomicNone,
+             ReluPreMode::NormalRelu>(global, sums);
     } else {
       TSTORE<STPhase::Final>(global, sums);
     }
@@ -181,8 +189,8 @@ class Matmul {
 };
 
 template <class T>
-PTO_INTERNAL void matmul(__gm__ uint8_t* a, __gm__ uint8_t* b, __gm__ uint8_t* bias, __gm__ uint8_t* c,
-                         const MatmulArgs& args) {
+PTO_INTERNAL void matmul(__gm__ uint8_t* a, __gm__ uint8_t* b, __gm__ uint8_t* bias,
+                         __gm__ uint8_t* c, const MatmulArgs& args) {
   reset_extraction();
   if (args.hf32) allow_hf32();
   Matmul<T> kernel(a, b, bias, c, args);

@@ -9,17 +9,22 @@ template <class T>
 PTO_INTERNAL void transpose_as(__gm__ T* source, __gm__ T* target, const TransposeArgs& args) {
   using Square = Lines<T, kTransposeSide, kTransposeSide>;
   constexpr uint32_t kOutputs = 2 * Square::kBytes, kScratch = 4 * Square::kBytes;
-  const int64_t down = divide_up(args.rows, kTransposeSide), across = divide_up(args.cols, kTransposeSide);
+  const int64_t down = divide_up(args.rows, kTransposeSide),
+                across = divide_up(args.cols, kTransposeSide);
   Ring<PIPE_MTE2, PIPE_V> inputs;
   Ring<PIPE_V, PIPE_MTE3> outputs;
   inputs.open();
   outputs.open();
-  for (int64_t index = get_block_idx(); index < down * across * args.products; index += get_block_num()) {
+  for (int64_t index = get_block_idx(); index < down * across * args.products;
+       index += get_block_num()) {
     const int64_t product = index / (down * across);
-    const int64_t row = index / across % down * kTransposeSide, col = index % across * kTransposeSide;
+    const int64_t row = index / across % down * kTransposeSide,
+                  col = index % across * kTransposeSide;
     if (args.below_diagonal && col > row) continue;
-    const int rows = at_most(kTransposeSide, args.rows - row), cols = at_most(kTransposeSide, args.cols - col);
-    __gm__ T* const from = source + offset_of(args.source, product, args.inner) + col * args.source.leading + row;
+    const int rows = at_most(kTransposeSide, args.rows - row),
+              cols = at_most(kTransposeSide, args.cols - col);
+    __gm__ T* const from =
+        source + offset_of(args.source, product, args.inner) + col * args.source.leading + row;
     Square::load(inputs.acquire() * Square::kBytes, from, rows, cols, args.source.leading);
     inputs.publish();
 
@@ -32,10 +37,12 @@ PTO_INTERNAL void transpose_as(__gm__ T* source, __gm__ T* target, const Transpo
     outputs.publish();
 
     const uint32_t address = kOutputs + outputs.take() * Square::kBytes;
-    __gm__ T* const to = target + offset_of(args.target, product, args.inner) + row * args.target.leading + col;
+    __gm__ T* const to =
+        target + offset_of(args.target, product, args.inner) + row * args.target.leading + col;
     if (args.below_diagonal && col == row) {
       for (int line = 1; line < rows; ++line) {
-        Line<T, kTransposeSide>::store(address + line * kTransposeSide * sizeof(T), to + line * args.target.leading, line);
+        Line<T, kTransposeSide>::store(address + line * kTransposeSide * sizeof(T),
+                                       to + line * args.target.leading, line);
       }
     } else {
       Square::store(address, to, cols, rows, args.target.leading);
@@ -46,7 +53,8 @@ PTO_INTERNAL void transpose_as(__gm__ T* source, __gm__ T* target, const Transpo
   inputs.close();
 }
 
-PTO_INTERNAL void transpose(__gm__ uint8_t* source, __gm__ uint8_t* target, const TransposeArgs& args) {
+PTO_INTERNAL void transpose(__gm__ uint8_t* source, __gm__ uint8_t* target,
+                            const TransposeArgs& args) {
   reset_vector_mask();
   if (args.size == 1) return transpose_as(source, target, args);
   if (args.size == 2) return transpose_as(as<uint16_t>(source), as<uint16_t>(target), args);

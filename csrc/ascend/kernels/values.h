@@ -102,7 +102,8 @@ PTO_INTERNAL void convert_by_scalars(uint32_t target, uint32_t source, int count
 // float16 that a float8 stands for; see Float8::as_half.
 PTO_INTERNAL void widen_bytes(uint32_t target, DType dtype, int count) {
   constexpr uint32_t kValue = kSpread, kNegative = kValue + kRunBytes, kNan = kNegative + kRunBytes;
-  auto value = Run<half>::at(kValue, count), negative = Run<half>::at(kNegative, count), nan = Run<half>::at(kNan, count);
+  auto value = Run<half>::at(kValue, count), negative = Run<half>::at(kNegative, count),
+       nan = Run<half>::at(kNan, count);
   convert_by_vector<half, int8_t>(kValue, kPacked, count), settle();
   if (dtype == DType::e4m3) {
     TMULS(negative, value, half(-128.0f)), settle();
@@ -130,10 +131,12 @@ PTO_INTERNAL bool is_byte(DType dtype) {
 
 template <class Value>
 PTO_INTERNAL void widen(uint32_t target, DType dtype, int count) {
-  if (std::is_same<Value, float>::value && dtype != DType::i4) return widen_bytes(target, dtype, count);
+  if (std::is_same<Value, float>::value && dtype != DType::i4)
+    return widen_bytes(target, dtype, count);
   __ubuf__ Value* const to = scalars<Value>(target);
   __ubuf__ int8_t* const from = scalars<int8_t>(kPacked);
-  for (int i = 0; i < count; ++i) to[i] = static_cast<Value>(dtype == DType::i4 ? int4_in_low_bits(from[i]) : int{from[i]});
+  for (int i = 0; i < count; ++i)
+    to[i] = static_cast<Value>(dtype == DType::i4 ? int4_in_low_bits(from[i]) : int{from[i]});
 }
 
 template <class Value>

@@ -25,7 +25,8 @@ extern "C" __global__ AICORE void gpukern_copy(__gm__ uint8_t* source, __gm__ ui
   GPUKERN_ON_CORE(strided_copy(source, target, args));
 }
 
-extern "C" __global__ AICORE void gpukern_transpose(__gm__ uint8_t* source, __gm__ uint8_t* target, gpukern::ascend::TransposeArgs args) {
+extern "C" __global__ AICORE void gpukern_transpose(__gm__ uint8_t* source, __gm__ uint8_t* target,
+                                                    gpukern::ascend::TransposeArgs args) {
   GPUKERN_ON_CORE(transpose(source, target, args));
 }
 

@@ -5,9 +5,9 @@
 
 namespace gpukern {
 
-// A strided copy that keeps the bits of floats or of bytes (as int8), or else widens floats or rounds
-// f64 to f32. Strides are in elements and may be negative, and zero in the source. The target's
-// smallest stride comes last. Nothing is empty, and the two do not overlap.
+// A strided copy that keeps the bits of floats or of bytes (as int8), or else widens floats or
+// rounds f64 to f32. Strides are in elements and may be negative, and zero in the source. The
+// target's smallest stride comes last. Nothing is empty, and the two do not overlap.
 struct CopyProblem {
   DType source_dtype = DType::f32;
   DType target_dtype = DType::f32;

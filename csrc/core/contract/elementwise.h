@@ -109,10 +109,10 @@ struct AccumulatorCode {
 // y = program(inputs), for each index of `shape`, which is not empty.
 //
 // Values have the accumulator's type of `dtype`: float32, float64 or int64. Each array may hold any
-// real type that is `on_devices` (float64 only if the kernel lists it), and is converted as it is read
-// or written: to nearest even for floats, toward zero from a float to an integer, and to bool by
-// comparing with zero. With int64 values no array holds floats. y's smallest stride comes last, and
-// y has the very elements of an input or does not overlap it. There may be no inputs.
+// real type that is `on_devices` (float64 only if the kernel lists it), and is converted as it is
+// read or written: to nearest even for floats, toward zero from a float to an integer, and to bool
+// by comparing with zero. With int64 values no array holds floats. y's smallest stride comes last,
+// and y has the very elements of an input or does not overlap it. There may be no inputs.
 struct ElementwiseProblem {
   DType dtype = DType::f32;
   int64_t shape[kRank] = {1, 1, 1, 1};

@@ -5,9 +5,9 @@
 
 namespace gpukern {
 
-// What a narrow operand's values are multiplied by: one float32 for each block of `lines` rows of a,
-// or columns of b, by `depth` of k. Either way, the rows of this matrix go with the lines, and its
-// columns with k. Its address is null if there are no scales.
+// What a narrow operand's values are multiplied by: one float32 for each block of `lines` rows of
+// a, or columns of b, by `depth` of k. Either way, the rows of this matrix go with the lines, and
+// its columns with k. Its address is null if there are no scales.
 struct Scales : Matrix {
   static constexpr int32_t kWhole = INT32_MAX;
   int32_t lines = kWhole, depth = kWhole;  // `depth` is kWhole unless scales change along k

@@ -18,7 +18,8 @@ class Matmul final : public Operation {
         settings_(settings) {}
 
   Results describe(const Arguments& given) const override {
-    const MatmulShape shape = is_narrow(dtype)
+    const MatmulShape shape =
+        is_narrow(dtype)
             ? matmul_shape(values_of(given, kLeft).shape, values_of(given, kRight).shape)
             : matmul_shape(given.inputs[kLeft]->shape, given.inputs[kRight]->shape);
     const View* bias = given.inputs[kBias];
@@ -75,8 +76,8 @@ class Matmul final : public Operation {
       const bool single = accumulator_of(settings_.out_dtype) == DType::f32 || dtype == DType::f32;
       return single ? static_cast<float>(staged.numbers[index]) : staged.numbers[index];
     };
-    Product product{settings_.dtype, in[kLeft], in[kRight], staged.results[0],
-                    in[kBias], in[kAddend], in[kCarried]};
+    Product product{settings_.dtype, in[kLeft],   in[kRight],  staged.results[0],
+                    in[kBias],       in[kAddend], in[kCarried]};
     product.epilogue.bias_scalar = number(0);
     product.epilogue.activation = settings_.activation;
     product.epilogue.scale = number(1);
@@ -100,7 +101,9 @@ class Matmul final : public Operation {
     for (int side : {kLeft, kRight}) {
       const View given = values_of(staged, side);
       const int axis = settings_.packings[side].axis, depth_axis = side == kLeft ? -1 : -2;
-      const bool stays = given.element != DType::i4 || (axis == depth_axis && (side == kRight || swaps) && has_aligned_lines(given, axis));
+      const bool stays =
+          given.element != DType::i4 ||
+          (axis == depth_axis && (side == kRight || swaps) && has_aligned_lines(given, axis));
       values[side] = stays || given.count() == 0 ? Array{given, nullptr, nullptr}
                      : axis                      ? plan_unpack(plan, given, axis)
                                                  : as_int8(plan, given);
@@ -117,7 +120,8 @@ class Matmul final : public Operation {
 
   static bool has_aligned_lines(const View& x, int axis) {
     int64_t starts = int64_t(x.address.offset);
-    for (int i = 0; i < x.rank(); ++i) starts |= i == x.rank() + axis ? x.strides[i] - 1 : x.strides[i];
+    for (int i = 0; i < x.rank(); ++i)
+      starts |= i == x.rank() + axis ? x.strides[i] - 1 : x.strides[i];
     return starts % 16 == 0;
   }
 
@@ -162,6 +166,8 @@ class Matmul final : public Operation {
 
 }  // namespace
 
-OperationPointer matmul(const MatmulSettings& settings) { return std::make_unique<Matmul>(settings); }
+OperationPointer matmul(const MatmulSettings& settings) {
+  return std::make_unique<Matmul>(settings);
+}
 
 }  // namespace gpukern

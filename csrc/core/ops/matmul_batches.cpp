@@ -108,9 +108,10 @@ BatchedMatmul batch_matmul(const MatmulShape& shape, const Product& product) {
   std::optional<View> addends;
   if (residual) addends = broadcast_to(*product.residual, shape.result);
   const auto scales = [](const Scaling* x) { return x ? &x->scales : nullptr; };
-  BatchedMatmul batched{{},
-                        merge_levels(shape, {&a, &b, &c, residual ? &*addends : nullptr,
-                                             scales(product.a_scaling), scales(product.b_scaling)})};
+  BatchedMatmul batched{
+      {},
+      merge_levels(shape, {&a, &b, &c, residual ? &*addends : nullptr, scales(product.a_scaling),
+                           scales(product.b_scaling)})};
   MatmulProblem& p = batched.problem;
   std::vector<BatchLevel>& levels = batched.loops;
   p.dtype = product.dtype;

@@ -8,7 +8,7 @@ namespace {
 
 constexpr int64_t kCacheLineBytes = 128;
 constexpr double kCopyLaunchSeconds = 2e-6;
-constexpr double kCopyEfficiency = 0.75;     // of the theoretical bandwidth
+constexpr double kCopyEfficiency = 0.75;  // of the theoretical bandwidth
 
 // One of a, b and c.
 struct Role {
@@ -18,9 +18,7 @@ struct Role {
 };
 
 using P = MatmulProblem;
-constexpr Role kRoles[] = {{&P::a, &P::m, &P::k},
-                           {&P::b, &P::k, &P::n},
-                           {&P::c, &P::m, &P::n}};
+constexpr Role kRoles[] = {{&P::a, &P::m, &P::k}, {&P::b, &P::k, &P::n}, {&P::c, &P::m, &P::n}};
 
 // Rewrites the strides of axes of size 1, which mean nothing, so that `x` is in the given order.
 bool orient(Matrix& x, int64_t rows, int64_t cols, bool column_major, int64_t alignment) {
@@ -42,7 +40,7 @@ bool orient(Matrix& x, int64_t rows, int64_t cols, bool column_major, int64_t al
 int64_t fit(Matrix& x, const BatchedMatmul& work, int role, const MatmulKernel& kernel) {
   if (kernel.a_layouts == Layouts::any || x.element == DType::i4) return 0;
   const MatmulProblem& p = work.problem;
-  const Layouts layouts = role == kC ? Layouts::row_major
+  const Layouts layouts = role == kC   ? Layouts::row_major
                           : role == kB ? kernel.b_layouts
                                        : kernel.a_layouts;
   const bool keeps_type = role == kC || is_narrow(p.dtype);
@@ -66,7 +64,8 @@ int64_t fit(Matrix& x, const BatchedMatmul& work, int role, const MatmulKernel& 
 
   const int64_t line_bytes = (column_major ? std::max<int64_t>(rows, 2) : cols) * size;
   const bool long_lines = line_bytes >= 4 * kCacheLineBytes;
-  const int64_t pitch = round_up(line_bytes, long_lines ? std::max(kCacheLineBytes, alignment) : alignment);
+  const int64_t pitch =
+      round_up(line_bytes, long_lines ? std::max(kCacheLineBytes, alignment) : alignment);
   int64_t bytes = pitch * (column_major ? cols : rows);
   const auto level = [&bytes](int64_t old_stride, int64_t count) {  // A broadcast stays one.
     return old_stride == 0 ? 0 : std::exchange(bytes, bytes * count);
@@ -192,9 +191,8 @@ Offer Fitting::offer(const Runtime& runtime) const {
 void Fitting::add_to(Plan& plan) const {
   Fitted fitted{kernel_, work_, problem_, {}, {}};
   std::shared_ptr<void> held[3];
-  uint64_t variant =
-      (index_of(problem_.a.element.dtype) << 8 | index_of(problem_.out_dtype)) << 8 |
-      static_cast<int>(problem_.epilogue.activation);
+  uint64_t variant = (index_of(problem_.a.element.dtype) << 8 | index_of(problem_.out_dtype)) << 8 |
+                     static_cast<int>(problem_.epilogue.activation);
   for (int role = 0; role < 3; ++role) {
     Matrix& x = fitted.problem.*kRoles[role].matrix;
     fitted.repacked[role] = repacked_bytes_[role] != 0;

@@ -14,8 +14,9 @@ DType wide_type_of(DType a) { return is_narrow(a) ? DType::f32 : a; }
 int64_t lines_in_panel(int64_t lines, double line_bytes) {
   const auto panels = std::max<int64_t>(int64_t(double(lines) * line_bytes / kPanelBytes) + 1, 2);
   const int64_t even = ceil_div(lines, panels);
-  return even * line_bytes > kPanelBytes / 2 && even < kAlignedLines ? even
-                                                                     : round_up(even, kAlignedLines);
+  return even * line_bytes > kPanelBytes / 2 && even < kAlignedLines
+             ? even
+             : round_up(even, kAlignedLines);
 }
 
 // Calls `visit(first line, panel)` for the operand's panels. Its lines lie along `axis`, -2 or -1.

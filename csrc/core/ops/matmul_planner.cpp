@@ -114,8 +114,9 @@ class Planner {
   bool halving_pays(const MatmulKernel& kernel) const {
     if (shape_.m < kFewestRowsToHalve) return false;
     const double bytes = double(product_.c->bytes());
-    const double passes = seconds_to_copy(plan_.runtime, bytes / 2) +
-                          (product_.bias || product_.residual) * seconds_to_copy(plan_.runtime, 2 * bytes);
+    const double passes =
+        seconds_to_copy(plan_.runtime, bytes / 2) +
+        (product_.bias || product_.residual) * seconds_to_copy(plan_.runtime, 2 * bytes);
     const BatchedMatmul plain = plain_product(sums_layout());
     return Fitting(plain, kernel).offer(plan_.runtime).seconds > 4 * passes;
   }
@@ -133,7 +134,9 @@ class Planner {
 
   void use_zeros() {
     const DType sums = sum_type_of(product_);
-    const DType dtype = !is_narrow(product_.dtype) ? product_.dtype : sums == DType::i32 ? DType::i8 : sums;
+    const DType dtype = !is_narrow(product_.dtype) ? product_.dtype
+                        : sums == DType::i32       ? DType::i8
+                                                   : sums;
     Array& zeros = *(held_[0] = plan_.temporary(dense_view({std::max(shape_.m, shape_.n)}, dtype)));
     plan_fill(plan_, zeros.view, 0);
     held_[1] = Array{as_zeros(*product_.b, 1, zeros.view.address, dtype), nullptr, nullptr};
@@ -228,16 +231,22 @@ class Planner {
   bool gram_ = false, frugal_ = false;
 };
 
-// Calls `visit(kernel, seconds)` for each that takes a dense, row-major product. A narrow b is by columns.
+// Calls `visit(kernel, seconds)` for each that takes a dense, row-major product. A narrow b is by
+// columns.
 template <class Visit>
 void for_each_estimate(Runtime& runtime, DType dtype, int64_t m, int64_t n, int64_t k,
                        int64_t products, Visit visit) {
-  const View a = dense_view({products, m, k}, dtype), b = is_narrow(dtype) ? with_last_axes_swapped(dense_view({products, n, k}, dtype)) : dense_view({products, k, n}, dtype);
-  const View c = dense_view({products, m, n}, dtype == DType::i8 ? DType::i32 : is_narrow(dtype) ? DType::bf16 : dtype);
+  const View a = dense_view({products, m, k}, dtype),
+             b = is_narrow(dtype) ? with_last_axes_swapped(dense_view({products, n, k}, dtype))
+                                  : dense_view({products, k, n}, dtype);
+  const View c = dense_view({products, m, n}, dtype == DType::i8 ? DType::i32
+                                              : is_narrow(dtype) ? DType::bf16
+                                                                 : dtype);
   const BatchedMatmul work = batch_matmul(matmul_shape(a.shape, b.shape), {dtype, &a, &b, &c});
   for (const MatmulKernel& kernel : runtime.kernels().matmul) {
     if (!kernel.dtypes.contains(dtype) || runtime.health().of(kernel).failure(dtype)) continue;
-    const Offer offer = is_composed(kernel) ? offer_in_panels(runtime, work.problem) : Fitting(work, kernel).offer(runtime);
+    const Offer offer = is_composed(kernel) ? offer_in_panels(runtime, work.problem)
+                                            : Fitting(work, kernel).offer(runtime);
     if (!offer.refusal) visit(kernel, offer.seconds);
   }
 }
@@ -263,13 +272,15 @@ void plan_epilogue(Plan& plan, const Product& product, const View& sums) {
   };
   uint8_t value = writer.input(0);
   if (product.carried) value = writer.step(Opcode::add, value, read(product.carried));
-  value = writer.step(Opcode::add, value, product.bias ? read(product.bias) : writer.number(epilogue.bias_scalar));
+  value = writer.step(Opcode::add, value,
+                      product.bias ? read(product.bias) : writer.number(epilogue.bias_scalar));
   if (epilogue.activation != Activation::none) {
     value = is_integer(sums.element.dtype)
                 ? writer.step(Opcode::maximum, value, writer.number(0))
                 : writer.step(Opcode::activate, value, static_cast<int>(epilogue.activation));
   }
-  if (epilogue.scale != 1) value = writer.step(Opcode::multiply, value, writer.number(epilogue.scale));
+  if (epilogue.scale != 1)
+    value = writer.step(Opcode::multiply, value, writer.number(epilogue.scale));
   if (product.residual) writer.step(Opcode::add, value, read(product.residual));
   plan_program(plan, sums.element.dtype, writer.finish(), inputs, *product.c);
 }
@@ -287,8 +298,9 @@ std::map<std::string, double> estimate_matmul(Runtime& runtime, DType dtype, int
                                               int64_t k, int64_t products) {
   const DeviceScope scope(runtime.usable_device());
   std::map<std::string, double> estimates;
-  for_each_estimate(runtime, dtype, m, n, k, products,
-                    [&](const MatmulKernel& kernel, double s) { estimates.emplace(kernel.name, s); });
+  for_each_estimate(runtime, dtype, m, n, k, products, [&](const MatmulKernel& kernel, double s) {
+    estimates.emplace(kernel.name, s);
+  });
   return estimates;
 }
 

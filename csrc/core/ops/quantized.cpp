@@ -9,7 +9,8 @@
 namespace gpukern {
 namespace {
 
-// `count` blocks of one `length`, from block `first` on. An axis has whole ones, and maybe a short one.
+// `count` blocks of one `length`, from block `first` on. An axis has whole ones, and maybe a short
+// one.
 struct BlockRun {
   int64_t first, count, length, start;
 };
@@ -38,7 +39,8 @@ void for_each_region(const Dims& shape, BlockShape block, Visit visit) {
   if (shape.size() > Dims::kMaxRank - 2) throw ValueError("the array can have at most 62 axes");
   const auto runs = [](int64_t size, int64_t length) {
     const int64_t whole = size / length;
-    return std::array<BlockRun, 2>{{{0, whole, length, 0}, {whole, 1, size % length, whole * length}}};
+    return std::array<BlockRun, 2>{
+        {{0, whole, length, 0}, {whole, 1, size % length, whole * length}}};
   };
   for (const BlockRun& rows : runs(shape[shape.size() - 2], block.rows)) {
     for (const BlockRun& cols : runs(shape.back(), block.cols)) {

@@ -106,7 +106,8 @@ To cast(From value) {
     return value > From(kLeast) && value < -From(kLeast) ? static_cast<To>(value) : kLeast;
   } else if constexpr (std::is_same_v<To, double> || std::is_integral_v<To>) {
     return static_cast<To>(value);
-  } else if constexpr (std::is_same_v<From, double> && (std::is_same_v<To, F16> || sizeof(To) == 1)) {
+  } else if constexpr (std::is_same_v<From, double> &&
+                       (std::is_same_v<To, F16> || sizeof(To) == 1)) {
     return To(float_to_round_again(value));
   } else {
     return To(static_cast<float>(value));
@@ -135,13 +136,14 @@ void convert_run(void* target, Element target_element, int64_t target_stride, co
   const DType to = target_element.dtype, from = source_element.dtype;
   if (is_complex(to)) {
     const Element part(part_of(to), target_element.swapped);
-    const Element given = is_complex(from) ? Element(part_of(from), source_element.swapped) : source_element;
+    const Element given =
+        is_complex(from) ? Element(part_of(from), source_element.swapped) : source_element;
     convert_run(target, part, target_stride, source, given, source_stride, count);
     void* const imaginary = static_cast<char*>(target) + part.bytes;
     if (const float zero = 0; !is_complex(from))
       return convert_run(imaginary, part, target_stride, &zero, DType::f32, 0, count);
-    return convert_run(imaginary, part, target_stride, static_cast<const char*>(source) + given.bytes,
-                       given, source_stride, count);
+    return convert_run(imaginary, part, target_stride,
+                       static_cast<const char*>(source) + given.bytes, given, source_stride, count);
   }
   if (!is_integer(to)) {
     return visit_float(to, [&](auto wanted) {
@@ -163,8 +165,8 @@ void convert_run(void* target, Element target_element, int64_t target_stride, co
                          : convert(wanted, int64_t{});
   };
   to == DType::boolean ? convert_to(Bool{})
-  : to == DType::i4 ? convert_to(I4{})
-  : to == DType::i8 ? convert_to(int8_t{})
+  : to == DType::i4    ? convert_to(I4{})
+  : to == DType::i8    ? convert_to(int8_t{})
   : to == DType::i32   ? convert_to(int32_t{})
                        : convert_to(int64_t{});
 }

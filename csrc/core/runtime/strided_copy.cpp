@@ -44,7 +44,8 @@ void plan_mirror(Plan& plan, const View& square) {
   View target = square;
   if (std::abs(target.strides.back()) > std::abs(target.strides[target.rank() - 2])) {
     // Copies write along rows. The other triangle is the lower one of the reversed transpose.
-    target = with_last_axes_swapped(reversed(reversed(target, target.rank() - 1), target.rank() - 2));
+    target =
+        with_last_axes_swapped(reversed(reversed(target, target.rank() - 1), target.rank() - 2));
   }
   if (target.element.dtype == DType::i32) target.element = DType::f32;
   const View source = with_last_axes_swapped(target);
@@ -55,13 +56,14 @@ void plan_mirror(Plan& plan, const View& square) {
 
 void plan_copy(Plan& plan, const View& target, const View& source) {
   const DType to = target.element.dtype, from = source.element.dtype;
-  if (is_complex(to) && is_complex(from)) return plan_copy(plan, as_parts(target), as_parts(source));
+  if (is_complex(to) && is_complex(from))
+    return plan_copy(plan, as_parts(target), as_parts(source));
   if (is_complex(to)) {
     plan_copy(plan, part(target, 0), source);
     return plan_fill(plan, part(target, 1), 0);
   }
   if (to == from ? is_float(to) || size_of(to) == 1
- : is_float(to) && is_float(from) && to == accumulator_of(to)) {
+                 : is_float(to) && is_float(from) && to == accumulator_of(to)) {
     const JointAxes axes({&target, &source}, memory_order(target));
     return plan.add([axes](Queue& queue) { enqueue_copy(queue, axes); },
                     index_of(to) * kTypeCount + index_of(from));

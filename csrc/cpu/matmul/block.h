@@ -31,7 +31,9 @@ inline Output output_of(const MatmulProblem& p, int64_t outer, int64_t inner, bo
     return transposed ? view_of(x, outer, inner).transposed() : view_of(x, outer, inner);
   };
   const gpukern::Epilogue& e = p.epilogue;
-  return {view(p.c), {e.bias.as<char>(), e.bias_scalar, e.scale, e.activation}, transposed,
+  return {view(p.c),
+          {e.bias.as<char>(), e.bias_scalar, e.scale, e.activation},
+          transposed,
           e.residual.address ? view(e.residual) : View{}};
 }
 

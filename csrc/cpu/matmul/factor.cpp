@@ -37,13 +37,15 @@ float Factor::scale_at(int64_t lines, int64_t depth) const {
   if (!scales.data) return 1;
   const int64_t row = blocks->lines == 1 ? line + lines : (line + lines) / blocks->lines;
   float scale;
-  std::memcpy(&scale, scales.at(row, blocks->vary_along_k() ? (k + depth) / blocks->depth : 0), sizeof scale);
+  std::memcpy(&scale, scales.at(row, blocks->vary_along_k() ? (k + depth) / blocks->depth : 0),
+              sizeof scale);
   return scale;
 }
 
 void unpack(Rows target, const Factor& x, int64_t lines, int64_t depth) {
   for (int64_t line = 0; line < lines; ++line) {
-    const auto* __restrict pairs = reinterpret_cast<const uint8_t*>(x.values.at(x.line + line, x.k / 2));
+    const auto* __restrict pairs =
+        reinterpret_cast<const uint8_t*>(x.values.at(x.line + line, x.k / 2));
     char* __restrict values = target.row(line);
     const int64_t odd = x.k % 2, whole = (depth - odd) / 2;
     const auto value = [](uint8_t bits) { return static_cast<char>((bits ^ 8) - 8); };
@@ -55,7 +57,8 @@ void unpack(Rows target, const Factor& x, int64_t lines, int64_t depth) {
   }
 }
 
-void pack(const Loops& loops, Rows target, const Factor& x, int64_t lines, int64_t depth, bool across) {
+void pack(const Loops& loops, Rows target, const Factor& x, int64_t lines, int64_t depth,
+          bool across) {
   const auto widen = [&](Rows to, const View& from, int64_t some_lines, int64_t some_depth) {
     across ? pack(loops, to, from.transposed(), some_depth, some_lines)
            : pack(loops, to, from, some_lines, some_depth);
@@ -65,11 +68,14 @@ void pack(const Loops& loops, Rows target, const Factor& x, int64_t lines, int64
   for (int64_t line = 0; line < lines; line += kMostLines) {
     for (int64_t k = 0; k < depth; k += kMostDepth) {
       const Factor part = x.from(line, k);
-      const int64_t some_lines = std::min(kMostLines, lines - line), some_depth = std::min(kMostDepth, depth - k);
-      const Rows to{target.row(across ? k : line) + (across ? line : k) * sizeof(float), target.stride};
+      const int64_t some_lines = std::min(kMostLines, lines - line),
+                    some_depth = std::min(kMostDepth, depth - k);
+      const Rows to{target.row(across ? k : line) + (across ? line : k) * sizeof(float),
+                    target.stride};
       char bytes[kMostLines * kMostDepth];
       if (x.packed) unpack({bytes, kMostDepth}, part, some_lines, some_depth);
-      widen(to, x.packed ? View{bytes, kMostDepth, 1, DType::i8} : part.view(), some_lines, some_depth);
+      widen(to, x.packed ? View{bytes, kMostDepth, 1, DType::i8} : part.view(), some_lines,
+            some_depth);
       if (x.scales.data) scale(to, part, some_lines, some_depth, across);
     }
   }

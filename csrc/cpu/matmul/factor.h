@@ -17,7 +17,7 @@ struct Factor {
   View values;  // as lines of k, from the matrix's first element
   View scales;  // likewise, or null
   const Scales* blocks;
-  bool packed;  // as int4 is in a narrow product
+  bool packed;              // as int4 is in a narrow product
   int64_t line = 0, k = 0;  // where this part of it starts
 
   static Factor of(const MatmulProblem& p, bool is_b, int64_t outer, int64_t inner) {
@@ -26,7 +26,9 @@ struct Factor {
     return {values, view_of(scales, outer, inner), &scales, is_b && p.dtype == DType::i4};
   }
 
-  Factor from(int64_t lines, int64_t depth) const { return {values, scales, blocks, packed, line + lines, k + depth}; }
+  Factor from(int64_t lines, int64_t depth) const {
+    return {values, scales, blocks, packed, line + lines, k + depth};
+  }
   View view() const { return values.from(line, k); }  // unless it is packed
   float scale_at(int64_t lines, int64_t depth) const;
 };
@@ -35,6 +37,7 @@ struct Factor {
 void unpack(Rows target, const Factor& x, int64_t lines, int64_t depth);
 
 // Widens and scales a block, as `pack` does. Its rows are the lines, or with `across` the depths.
-void pack(const Loops& loops, Rows target, const Factor& x, int64_t lines, int64_t depth, bool across);
+void pack(const Loops& loops, Rows target, const Factor& x, int64_t lines, int64_t depth,
+          bool across);
 
 }  // namespace gpukern::cpu

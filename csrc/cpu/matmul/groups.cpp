@@ -1,5 +1,5 @@
-// The product on instructions that multiply groups of bytes. For each step of k, b's block is packed
-// into panels, which stay in the L2 cache while each strip of a sweeps across them.
+// The product on instructions that multiply groups of bytes. For each step of k, b's block is
+// packed into panels, which stay in the L2 cache while each strip of a sweeps across them.
 #include <algorithm>
 #include <cstring>
 
@@ -82,7 +82,8 @@ class GroupedBlock {
     const View source = x.view();
     if (x.packed) unpack(target, x, lines, depth_);
     for (int64_t line = 0; line < lines; ++line) {
-      if (!x.packed && source.col_stride == size_) std::memcpy(target.row(line), source.at(line, 0), depth_ * size_);
+      if (!x.packed && source.col_stride == size_)
+        std::memcpy(target.row(line), source.at(line, 0), depth_ * size_);
       for (int64_t i = 0; !x.packed && source.col_stride != size_ && i < depth_ * size_; ++i) {
         target.row(line)[i] = source.at(line, i >> (size_ - 1))[i & (size_ - 1)];
       }
@@ -107,7 +108,8 @@ class GroupedBlock {
     const bool first = k_ == 0, last = k_ + depth_ == block_.k;
     const Rows sums{sums_.row(first && last ? 0 : row), sums_.stride};
     pack_strip(block_.a.from(row, k_), rows);
-    for (int i = 0; i < rows && first; ++i) std::memset(sums.row(i), 0, 4 * round_up(block_.n, kSide));
+    for (int i = 0; i < rows && first; ++i)
+      std::memset(sums.row(i), 0, 4 * round_up(block_.n, kSide));
     float row_scales[kSide];
     for (int i = 0; i < rows && converts(); ++i) row_scales[i] = block_.a.scale_at(row + i, k_);
 
@@ -117,17 +119,20 @@ class GroupedBlock {
         continue;
       }
       alignas(kCacheLine) int32_t tile[kSide][kSide] = {};
-      unit_.multiply({reinterpret_cast<char*>(tile), kPanelPitch}, strip_, panel(col), groups_, rows);
+      unit_.multiply({reinterpret_cast<char*>(tile), kPanelPitch}, strip_, panel(col), groups_,
+                     rows);
       for (int i = 0; i < rows; ++i) {
         float* const totals = reinterpret_cast<float*>(sums.row(i)) + col;
-        for (int j = 0; j < kSide; ++j) totals[j] += float(tile[i][j]) * row_scales[i] * column_scales_[col + j];
+        for (int j = 0; j < kSide; ++j)
+          totals[j] += float(tile[i][j]) * row_scales[i] * column_scales_[col + j];
       }
     }
     if (!last) return;
     const Output output = block_.output.from(row, 0, loops_);
     if (!is_exact()) return finish(loops_, output, sums, rows, block_.n);
     for (int i = 0; i < rows; ++i) {
-      convert_run(output.c.at(i, 0), output.c.element, output.c.col_stride, sums.row(i), DType::i32, 4, block_.n);
+      convert_run(output.c.at(i, 0), output.c.element, output.c.col_stride, sums.row(i), DType::i32,
+                  4, block_.n);
     }
   }
 
@@ -145,38 +150,46 @@ class GroupedBlock {
 }  // namespace
 
 const char* refusal_of(const GroupUnit& unit, const MatmulProblem& p) {
-  const bool fits = p.a.element == unit.dtype && (p.b.element == unit.dtype || p.dtype == DType::i4);
+  const bool fits =
+      p.a.element == unit.dtype && (p.b.element == unit.dtype || p.dtype == DType::i4);
   return fits ? nullptr : "it takes only operands of its own type, in the processor's byte order";
 }
 
 double estimate_seconds(const GroupUnit& unit, const MatmulProblem& p) {
   const int64_t size = size_of(unit.dtype);
-  const int64_t step = std::min<int64_t>({kStepBytes / size, p.k, p.a_scales.depth, p.b_scales.depth});
+  const int64_t step =
+      std::min<int64_t>({kStepBytes / size, p.k, p.a_scales.depth, p.b_scales.depth});
   const double m = round_up(p.m, 16), n = round_up(p.n, kSide), steps = double(ceil_div(p.k, step));
   const double k = steps * double(round_up(step, GroupUnit::kStepBytes / size));
   const double bytes = 4 * (m + n) * k * double(size) + 8 * m * n * steps;
-  return double(p.products()) * (1e-6 + 2 * m * n * k / unit.operations_per_s + bytes / kCoreBytesPerS);
+  return double(p.products()) *
+         (1e-6 + 2 * m * n * k / unit.operations_per_s + bytes / kCoreBytesPerS);
 }
 
 void matmul(const GroupUnit& unit, const Loops& loops, const MatmulProblem& p) {
   constexpr double kLeastSecondsPerThread = 20e-6;
   const double shares = estimate_seconds(unit, p) / kLeastSecondsPerThread;
   const int threads = shares < 2 ? 1 : static_cast<int>(std::min<double>(shares, thread_count()));
-  int64_t rows = std::min(kMostBlockSide, round_up(p.m, kSide)), cols = std::min(kMostBlockSide, round_up(p.n, kSide));
+  int64_t rows = std::min(kMostBlockSide, round_up(p.m, kSide)),
+          cols = std::min(kMostBlockSide, round_up(p.n, kSide));
   const auto blocks = [&] { return ceil_div(p.m, rows) * ceil_div(p.n, cols) * p.products(); };
   while (threads > 1 && blocks() < 2 * threads && std::max(rows, cols) > kSide) {
     int64_t& longer = rows > cols ? rows : cols;
     longer = round_up(longer / 2, kSide);
   }
   parallel_for(blocks(), threads, [&](int64_t task, int) {
-    const int64_t across = ceil_div(p.n, cols), down = ceil_div(p.m, rows), product = task / across / down;
+    const int64_t across = ceil_div(p.n, cols), down = ceil_div(p.m, rows),
+                  product = task / across / down;
     const int64_t col = task % across * cols, row = task / across % down * rows;
     const int64_t outer = product / p.inner, inner = product % p.inner;
     if (p.upper_only && row >= col + cols) return;
     const Block block{Factor::of(p, false, outer, inner).from(row, 0),
                       Factor::of(p, true, outer, inner).from(col, 0),
                       output_of(p, outer, inner, false).from(row, col, loops),
-                      std::min(rows, p.m - row), std::min(cols, p.n - col), p.k, 0};
+                      std::min(rows, p.m - row),
+                      std::min(cols, p.n - col),
+                      p.k,
+                      0};
     const Scratch scratch;
     GroupedBlock(unit, loops, block, scratch.data()).run();
   });

@@ -68,7 +68,8 @@ class Batch {
     const int64_t first = task * partition_.products;
     const int64_t end = std::min(first + partition_.products, problem_.products());
 
-    const int64_t bottom = problem_.upper_only ? std::min(method_.m, col + partition_.cols) : method_.m;
+    const int64_t bottom =
+        problem_.upper_only ? std::min(method_.m, col + partition_.cols) : method_.m;
     if (row >= bottom) return;
     const Scratch scratch;
     Place place = place_of(first);

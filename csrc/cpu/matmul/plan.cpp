@@ -98,7 +98,8 @@ Method choose_method(const Loops& loops, const MatmulProblem& p) {
   method.m = method.transposed ? p.n : p.m;
   method.n = method.transposed ? p.m : p.n;
   const bool b_along_k = method.transposed ? !runs_down_columns(p.a) : runs_down_columns(p.b);
-  method.by_dots = !p.reproducible && method.m == 1 && p.k >= kLeastDotDepth && (method.n == 1 || b_along_k);
+  method.by_dots =
+      !p.reproducible && method.m == 1 && p.k >= kLeastDotDepth && (method.n == 1 || b_along_k);
 
   method.slice_depth = even_part(p.k, count_slices(loops, p, method.by_dots), kCacheLine);
   method.slices = ceil_div(p.k, method.slice_depth);
@@ -119,8 +120,10 @@ Partition choose_partition(const Loops& loops, const MatmulProblem& p, const Met
   const double shares = estimate_seconds(loops, p) / kLeastSecondsPerThread;
   if (shares >= 2) partition.threads = static_cast<int>(std::min<double>(shares, thread_count()));
   if (p.upper_only) {  // Smaller blocks fit a triangle more closely, and share it out more evenly.
-    partition.rows = std::min(partition.rows, round_down(std::max<int64_t>(method.m / 4, 96), loops.tile_rows));
-    partition.cols = std::min(partition.cols, round_down(std::max<int64_t>(method.n / 12, 64), loops.tile_cols()));
+    partition.rows =
+        std::min(partition.rows, round_down(std::max<int64_t>(method.m / 4, 96), loops.tile_rows));
+    partition.cols = std::min(partition.cols,
+                              round_down(std::max<int64_t>(method.n / 12, 64), loops.tile_cols()));
   }
   share_blocks(loops, method, p.products() * method.slices, partition);
   partition.products =

@@ -31,7 +31,8 @@ void multiply_tiles(Rows sums, Rows a, const char* b, int64_t groups, int /*rows
   // Another library on this thread may have set other shapes. Asking is quicker than setting.
   TileShapes shapes;
   asm volatile("sttilecfg %0" : "=m"(shapes));
-  if (std::memcmp(&shapes, &kTileShapes, sizeof shapes) != 0) asm volatile("ldtilecfg %0" ::"m"(kTileShapes));
+  if (std::memcmp(&shapes, &kTileShapes, sizeof shapes) != 0)
+    asm volatile("ldtilecfg %0" ::"m"(kTileShapes));
 
   _tile_loadd(0, sums.row(0), sums.stride);
   _tile_loadd(1, sums.row(0) + 64, sums.stride);

@@ -34,14 +34,17 @@ struct Portable : CachedStores {
 struct PortableInt8 : ByHalves<16> {
   static GPUKERN_INLINE Words dot(Words sums, Halves a, Halves b) {
     using Ints = Vector<int32_t, 4>;
-    const auto add_pairs = [](Shorts x) { return Words((Ints(Words(x) << 16) >> 16) + (Ints(x) >> 16)); };
+    const auto add_pairs = [](Shorts x) {
+      return Words((Ints(Words(x) << 16) >> 16) + (Ints(x) >> 16));
+    };
     return sums + add_pairs(a.even * b.even) + add_pairs(a.odd * b.odd);
   }
 };
 
 }  // namespace
 
-constexpr GroupUnit kPortableInt8 = {"portable_int8", DType::i8, 20e9, multiply_groups<PortableInt8>};
+constexpr GroupUnit kPortableInt8 = {"portable_int8", DType::i8, 20e9,
+                                     multiply_groups<PortableInt8>};
 constexpr InstructionSet kPortable = {"portable", "multiply, add", loops_of<Portable, float>(),
                                       loops_of<Portable, double>()};
 

@@ -53,13 +53,16 @@ struct Simd {
     } else if constexpr (kFrom == DType::bf16) {
       return Value(__builtin_convertvector(load<Halves>(source), Words) << 16);
     } else if constexpr (kFrom == DType::i8) {
-      const auto halves = __builtin_convertvector(load<Vector<int8_t, kLanes>>(source), Vector<int16_t, kLanes>);
-      return __builtin_convertvector(__builtin_convertvector(halves, Vector<int32_t, kLanes>), Value);
+      const auto halves =
+          __builtin_convertvector(load<Vector<int8_t, kLanes>>(source), Vector<int16_t, kLanes>);
+      return __builtin_convertvector(__builtin_convertvector(halves, Vector<int32_t, kLanes>),
+                                     Value);
     } else if constexpr (kFloat8Types.contains(kFrom)) {  // as Float8::as_half
       using Format = Float8<kFrom == DType::e4m3 ? 4 : 5>;
       const auto bits = __builtin_convertvector(load<Vector<uint8_t, kLanes>>(source), Halves);
       const Halves magnitude = bits & 0x7f, nan = Halves(magnitude == uint16_t{Format::kNaN});
-      const Halves half = (bits & 0x80) << 8 | magnitude << (10 - Format::kFractionBits) | (nan & 0x7e00);
+      const Halves half =
+          (bits & 0x80) << 8 | magnitude << (10 - Format::kFractionBits) | (nan & 0x7e00);
       return Isa::widen_f16(half) * Format::kHalfFactor;
     } else if constexpr (kFrom != kType) {
       return __builtin_convertvector(load<Vector<float, kLanes>>(source), Value);

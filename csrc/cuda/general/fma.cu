@@ -25,7 +25,8 @@ cudaError_t launch_matvec(const Gpu& gpu, cudaStream_t stream, const MatmulProbl
 
 cudaError_t launch_direct_matmul(const Gpu& gpu, cudaStream_t stream,
                                  const MatmulProblem& problem) {
-  return on_stream(gpu, stream, [&](Vendor& v) { simt::launch_direct_matmul<kFloatTypes>(v, problem); });
+  return on_stream(gpu, stream,
+                   [&](Vendor& v) { simt::launch_direct_matmul<kFloatTypes>(v, problem); });
 }
 
 cudaError_t launch_fma_peak(const Gpu& gpu, cudaStream_t stream, DType dtype, int blocks,

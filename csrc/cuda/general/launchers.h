@@ -11,7 +11,8 @@ cudaError_t launch_add_relu_mul(const Gpu& gpu, cudaStream_t stream, simt::Strea
 cudaError_t launch_fma_matmul(const Gpu& gpu, cudaStream_t stream, simt::FmaTile tile,
                               const MatmulProblem& problem, simt::Split split, Address workspace);
 cudaError_t launch_widening_matmul(const Gpu& gpu, cudaStream_t stream, simt::FmaTile tile,
-                                   const MatmulProblem& problem, simt::Split split, Address workspace);
+                                   const MatmulProblem& problem, simt::Split split,
+                                   Address workspace);
 cudaError_t launch_residue_pass(const Gpu& gpu, cudaStream_t stream, const simt::ResiduePass& pass);
 cudaError_t launch_matvec(const Gpu& gpu, cudaStream_t stream, const MatmulProblem& problem,
                           const simt::MatvecPlan& plan, simt::Split split, Address workspace);

@@ -108,17 +108,21 @@ __global__ void __launch_bounds__(MatrixPeak::kThreads) mma_peak(const PeakArgs 
   }
 }
 
-#define GPUKERN_EIGHT_SUMS(as, i) as(d[i]), as(d[i + 1]), as(d[i + 2]), as(d[i + 3]), as(d[i + 4]), as(d[i + 5]), as(d[i + 6]), as(d[i + 7])
-#define GPUKERN_WGMMA(as, shape_and_types, flags) \
-  asm volatile("wgmma.mma_async.sync.aligned." shape_and_types " " \
-               "{%0, %1, %2, %3, %4, %5, %6, %7, %8, %9, %10, %11, %12, %13, %14, %15, " \
-               "%16, %17, %18, %19, %20, %21, %22, %23, %24, %25, %26, %27, %28, %29, %30, %31, " \
-               "%32, %33, %34, %35, %36, %37, %38, %39, %40, %41, %42, %43, %44, %45, %46, %47, " \
+#define GPUKERN_EIGHT_SUMS(as, i)                                                               \
+  as(d[i]), as(d[i + 1]), as(d[i + 2]), as(d[i + 3]), as(d[i + 4]), as(d[i + 5]), as(d[i + 6]), \
+      as(d[i + 7])
+#define GPUKERN_WGMMA(as, shape_and_types, flags)                                                  \
+  asm volatile("wgmma.mma_async.sync.aligned." shape_and_types                                     \
+               " "                                                                                 \
+               "{%0, %1, %2, %3, %4, %5, %6, %7, %8, %9, %10, %11, %12, %13, %14, %15, "           \
+               "%16, %17, %18, %19, %20, %21, %22, %23, %24, %25, %26, %27, %28, %29, %30, %31, "  \
+               "%32, %33, %34, %35, %36, %37, %38, %39, %40, %41, %42, %43, %44, %45, %46, %47, "  \
                "%48, %49, %50, %51, %52, %53, %54, %55, %56, %57, %58, %59, %60, %61, %62, %63}, " \
-               "%64, %64, " flags ";" \
+               "%64, %64, " flags ";"                                                              \
                : GPUKERN_EIGHT_SUMS(as, 0), GPUKERN_EIGHT_SUMS(as, 8), GPUKERN_EIGHT_SUMS(as, 16), \
-                 GPUKERN_EIGHT_SUMS(as, 24), GPUKERN_EIGHT_SUMS(as, 32), GPUKERN_EIGHT_SUMS(as, 40), \
-                 GPUKERN_EIGHT_SUMS(as, 48), GPUKERN_EIGHT_SUMS(as, 56) \
+                 GPUKERN_EIGHT_SUMS(as, 24), GPUKERN_EIGHT_SUMS(as, 32),                           \
+                 GPUKERN_EIGHT_SUMS(as, 40), GPUKERN_EIGHT_SUMS(as, 48),                           \
+                 GPUKERN_EIGHT_SUMS(as, 56)                                                        \
                : "l"(descriptor))
 
 // On Hopper mma.sync reaches only two thirds of the tensor cores' rate.
@@ -221,7 +225,9 @@ cudaError_t launch_wgmma_peak(const Gpu& gpu, cudaStream_t stream, MmaKind kind,
                               int64_t iterations, Address outputs) {
   const auto kernel = kind == MmaKind::f16    ? wgmma_peak<__half>
                       : kind == MmaKind::bf16 ? wgmma_peak<__nv_bfloat16>
-                                              : kind == MmaKind::i8 ? wgmma_peak<int8_t> : kind == MmaKind::e4m3 ? wgmma_peak<ptx::E4M3> : wgmma_peak<float>;
+                      : kind == MmaKind::i8   ? wgmma_peak<int8_t>
+                      : kind == MmaKind::e4m3 ? wgmma_peak<ptx::E4M3>
+                                              : wgmma_peak<float>;
   return on_stream(gpu, stream, [&](Vendor& vendor) {
     vendor.launch(kernel, blocks, MatrixPeak::kThreads,
                   PeakArgs{1, static_cast<int>(iterations), outputs.as<float>()});

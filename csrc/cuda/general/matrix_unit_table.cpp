@@ -16,7 +16,8 @@ constexpr Instruction kTuring = {MmaKind::turing_f16, DType::f16, 8, "f16"};
 constexpr Instruction kAmpere[] = {{MmaKind::f16, DType::f16, 16, "f16"},
                                    {MmaKind::bf16, DType::bf16, 16, "bf16"},
                                    {MmaKind::tf32, DType::f32, 8, "tf32"},
-                                   {MmaKind::f64, DType::f64, 4, "f64"}, {MmaKind::i8, DType::i8, 32, "s8"}};
+                                   {MmaKind::f64, DType::f64, 4, "f64"},
+                                   {MmaKind::i8, DType::i8, 32, "s8"}};
 constexpr Instruction kAda = {MmaKind::e4m3, DType::e4m3, 32, "e4m3"};
 
 std::string name_with(const std::string& prefix, const Instruction& x) {

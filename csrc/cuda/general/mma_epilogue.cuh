@@ -124,29 +124,35 @@ struct NoEpilogue {
 // The same for 8-bit operands, whose whole tile is laid out at once.
 template <class Config>
 struct NarrowEpilogue {
-  static constexpr int kPitch = Config::kCols + 8, kSharedBytes = Config::kRows * kPitch * sizeof(float);
+  static constexpr int kPitch = Config::kCols + 8,
+                       kSharedBytes = Config::kRows * kPitch * sizeof(float);
   static constexpr bool kPrepares = false;
 
   const simt::NarrowProduct& p;
   const simt::Block block;
   const int top, left;
 
-  __device__ __forceinline__ NarrowEpilogue(const simt::NarrowProduct& p, const simt::Block& block, int top, int left)
+  __device__ __forceinline__ NarrowEpilogue(const simt::NarrowProduct& p, const simt::Block& block,
+                                            int top, int left)
       : p(p), block(block), top(top), left(left) {}
   __device__ __forceinline__ void load_bias() {}
 
   template <class Sum, int kDown, int kAcross>
   __device__ __forceinline__ void store(const Sum (&sums)[kDown][kAcross][4], char* shared) const {
     const int lane = threadIdx.x % 32;
-    Sum* const own = reinterpret_cast<Sum*>(shared) + (top + lane / 4) * kPitch + left + lane % 4 * 2;
+    Sum* const own =
+        reinterpret_cast<Sum*>(shared) + (top + lane / 4) * kPitch + left + lane % 4 * 2;
     __syncthreads();
 #pragma unroll
     for (int i = 0; i < 2 * kDown * kAcross; ++i) {
       const Sum* pair = sums[i / (2 * kAcross)][i % kAcross] + i / kAcross % 2 * 2;
-      simt::store(own + i / kAcross * 8 * kPitch + i % kAcross * 8, simt::Pack<Sum, 2>{{pair[0], pair[1]}});
+      simt::store(own + i / kAcross * 8 * kPitch + i % kAcross * 8,
+                  simt::Pack<Sum, 2>{{pair[0], pair[1]}});
     }
     __syncthreads();
-    simt::finish_narrow<Vendor>(p, block, {reinterpret_cast<float*>(shared), 0, Config::kRows, Config::kCols, kPitch, 1, std::is_integral_v<Sum>});
+    simt::finish_narrow<Vendor>(p, block,
+                                {reinterpret_cast<float*>(shared), 0, Config::kRows, Config::kCols,
+                                 kPitch, 1, std::is_integral_v<Sum>});
   }
 };
 

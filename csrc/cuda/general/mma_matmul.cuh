@@ -41,11 +41,11 @@ struct Fragments {
 };
 
 template <class T>
-using ProductOf = std::conditional_t<sizeof(T) == 1, simt::NarrowProduct, simt::Product<simt::Accumulator<T>>>;
+using ProductOf =
+    std::conditional_t<sizeof(T) == 1, simt::NarrowProduct, simt::Product<simt::Accumulator<T>>>;
 
 template <class T, class Config, bool kADepthMajor, bool kBDepthMajor>
-__global__ void __launch_bounds__(Config::kThreads)
-    mma_matmul(const ProductOf<T> p) {
+__global__ void __launch_bounds__(Config::kThreads) mma_matmul(const ProductOf<T> p) {
 #if __CUDA_ARCH__ >= 800
   using Mma = ptx::Mma<T>;
   using A = Panel<T, Config::kRows, Config::kDepth, kADepthMajor>;
@@ -110,7 +110,8 @@ __global__ void __launch_bounds__(Config::kThreads)
     operands[1].multiply(sums);
   };
 
-  using Epilogue = std::conditional_t<sizeof(T) == 1, NarrowEpilogue<Config>, MmaEpilogue<T, Config>>;
+  using Epilogue =
+      std::conditional_t<sizeof(T) == 1, NarrowEpilogue<Config>, MmaEpilogue<T, Config>>;
   std::conditional_t<Epilogue::kPrepares, Epilogue, NoEpilogue> early(p, block, top, left);
   if (Vendor::starts_early()) {  // The blocks that share an operand's lines share out its steps.
     const auto prefetch = [&](const auto& copier, int step, int sharers) {
@@ -183,9 +184,11 @@ void launch_mma_shape(Vendor& vendor, const MatmulProblem& p, simt::Split split,
 
 // Instructions for 8 bits take only operands that are contiguous along k.
 template <class T, int kIndex>
-void launch_narrow_mma_shape(Vendor& vendor, const MatmulProblem& p, simt::Split split, Address workspace) {
+void launch_narrow_mma_shape(Vendor& vendor, const MatmulProblem& p, simt::Split split,
+                             Address workspace) {
   using Config = MmaConfig<kIndex>;
-  constexpr int kBytes = std::max(Config::kStages * Config::kStageBytes, NarrowEpilogue<Config>::kSharedBytes);
+  constexpr int kBytes =
+      std::max(Config::kStages * Config::kStageBytes, NarrowEpilogue<Config>::kSharedBytes);
   const auto kernel = mma_matmul<T, Config, true, true>;
   static Vendor::Devices permitted;
   vendor.permit_shared(kernel, kBytes, permitted);
@@ -211,8 +214,11 @@ void launch_mma_as(Vendor& vendor, int shape, const MatmulProblem& p, simt::Spli
 template <DType kType>
 cudaError_t launch_mma(const Gpu& gpu, cudaStream_t stream, int shape, const MatmulProblem& problem,
                        simt::Split split, Address workspace) {
-  using T = std::tuple_element_t<kType == DType::i8 ? 4 : kType == DType::e4m3 ? 5 : index_of(kType),
-                                 std::tuple<__half, __nv_bfloat16, float, double, int8_t, ptx::E4M3>>;
+  using T =
+      std::tuple_element_t<kType == DType::i8     ? 4
+                           : kType == DType::e4m3 ? 5
+                                                  : index_of(kType),
+                           std::tuple<__half, __nv_bfloat16, float, double, int8_t, ptx::E4M3>>;
   return on_stream(gpu, stream, [&](Vendor& v) {
     if (kType == DType::f64 && split.slices > 1) v.keep_even();
     launch_mma_as<T>(v, shape, problem, split, workspace);

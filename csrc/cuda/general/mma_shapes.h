@@ -56,8 +56,8 @@ using MmaLauncher = cudaError_t(const Gpu& gpu, cudaStream_t stream, int shape,
 template <DType kType>
 MmaLauncher launch_mma;
 
-// The kernel that widens narrow operands in registers. A warp takes `rows` of a and kWideningCols of
-// b, kWideningStep of k at a time. Only `rows` is compiled in.
+// The kernel that widens narrow operands in registers. A warp takes `rows` of a and kWideningCols
+// of b, kWideningStep of k at a time. Only `rows` is compiled in.
 inline constexpr int kWideningCols = 32, kWideningStep = 128;
 constexpr int most_widening_warps(int rows) { return rows <= 16 ? 16 : 8; }  // that registers allow
 
@@ -66,15 +66,19 @@ struct WideningShape {
   Tile warps;
 
   constexpr int threads() const { return 32 * warps.m * warps.n * warps.k; }
-  constexpr Tile tile() const { return {rows * warps.m, kWideningCols * warps.n, kWideningStep * warps.k}; }
+  constexpr Tile tile() const {
+    return {rows * warps.m, kWideningCols * warps.n, kWideningStep * warps.k};
+  }
 };
 
 // Those whose warps share k get more of them where there are few tiles; see table.cpp.
-inline constexpr WideningShape kWideningShapes[] = {{8, {1, 1, 4}}, {16, {1, 1, 4}}, {32, {1, 1, 4}}, {32, {2, 4, 1}}};
+inline constexpr WideningShape kWideningShapes[] = {
+    {8, {1, 1, 4}}, {16, {1, 1, 4}}, {32, {1, 1, 4}}, {32, {2, 4, 1}}};
 
 // For a float16 a, a bfloat16 one, or with kType int8 a narrow one.
 using WideningLauncher = cudaError_t(const Gpu& gpu, cudaStream_t stream, WideningShape shape,
-                                     const MatmulProblem& problem, simt::Split split, Address workspace);
+                                     const MatmulProblem& problem, simt::Split split,
+                                     Address workspace);
 template <DType kType>
 WideningLauncher launch_mma_widening;
 

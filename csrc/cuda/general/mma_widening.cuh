@@ -1,9 +1,10 @@
-// Narrow weights on the 16-bit tensor cores, for Ampere and later. With few rows, all that matters is
-// to stream the weights, so they go from global memory straight to registers and are widened there.
+// Narrow weights on the 16-bit tensor cores, for Ampere and later. With few rows, all that matters
+// is to stream the weights, so they go from global memory straight to registers and are widened
+// there.
 //
-// The weights are mma.sync's first operand, whose 16 lines leave only 8 to fill with rows of a. Each
-// lane loads whole chunks along k, and so meets k in another order than the instruction's own; a
-// sum cannot tell, as both operands share that order. Scales multiply each step's float32 sums.
+// The weights are mma.sync's first operand, whose 16 lines leave only 8 to fill with rows of a.
+// Each lane loads whole chunks along k, and so meets k in another order than the instruction's own;
+// a sum cannot tell, as both operands share that order. Scales multiply each step's float32 sums.
 #pragma once
 
 #include "cuda/general/mma_shapes.h"
@@ -32,8 +33,10 @@ class WideningWarp {
  public:
   __device__ __forceinline__ WideningWarp(const WideningProduct& p, const simt::Block& block)
       : p_(p), block_(block) {
-    const int warp = threadIdx.x / 32, tile = warp >> (__ffs(p.warps.k) - 1);  // All are powers of two.
-    top_ = (tile >> (__ffs(p.warps.n) - 1)) * kRows, left_ = (tile & (p.warps.n - 1)) * kWideningCols;
+    const int warp = threadIdx.x / 32,
+              tile = warp >> (__ffs(p.warps.k) - 1);  // All are powers of two.
+    top_ = (tile >> (__ffs(p.warps.n) - 1)) * kRows,
+    left_ = (tile & (p.warps.n - 1)) * kWideningCols;
     k_ = (warp & (p.warps.k - 1)) * kStep;
     a_ = static_cast<const char*>(p.a.data) + block.a_offset * (kABits / 8);
     b_ = p.b_bytes(block);
@@ -41,8 +44,10 @@ class WideningWarp {
 
   // Each lane asks L2 for the cache line where a column's first step starts, if one starts there.
   __device__ __forceinline__ void prefetch() const {
-    const int line = min(left_ + int(threadIdx.x % 32), block_.cols - 1), offset = k_ / (8 / kBBits);
-    if (k_ < block_.depth && offset % 128 == 0) ptx::prefetch_to_l2(b_ + line * p_.b.line_stride + offset);
+    const int line = min(left_ + int(threadIdx.x % 32), block_.cols - 1),
+              offset = k_ / (8 / kBBits);
+    if (k_ < block_.depth && offset % 128 == 0)
+      ptx::prefetch_to_l2(b_ + line * p_.b.line_stride + offset);
   }
 
   __device__ __forceinline__ void multiply() {
@@ -86,7 +91,8 @@ class WideningWarp {
 
   __device__ __forceinline__ void lay_out(float* copies) const {
     const int pitch = staged_pitch(p_.tile_cols);
-    float* const own = copies + (k_ / kStep * p_.tile_rows + top_ + 2 * member()) * pitch + left_ + group();
+    float* const own =
+        copies + (k_ / kStep * p_.tile_rows + top_ + 2 * member()) * pitch + left_ + group();
 #pragma unroll
     for (int j = 0; j < kAcross; ++j) {
 #pragma unroll
@@ -111,7 +117,8 @@ class WideningWarp {
       const uint32_t offset = line * int(p_.b.line_stride) + (k + depth_of(0)) / (8 / kBBits);
       const char* const source = b_ + offset + run * 4 * sizeof(Chunk);
       Chunk& chunk = weights_[run][j][half] = {};
-      if (k + depth_of(run) < block_.depth) chunk = kRows > 16 ? simt::load<Chunk>(source) : load_once(source);
+      if (k + depth_of(run) < block_.depth)
+        chunk = kRows > 16 ? simt::load<Chunk>(source) : load_once(source);
     }
   }
 
@@ -119,7 +126,8 @@ class WideningWarp {
   static __device__ __forceinline__ Chunk load_once(const char* source) {
     Chunk x;
     asm volatile("ld.global.L1::no_allocate.L2::128B.v4.u32 {%0, %1, %2, %3}, [%4];"
-        : "=r"(x.at[0]), "=r"(x.at[1]), "=r"(x.at[2]), "=r"(x.at[3]) : "l"(source));
+                 : "=r"(x.at[0]), "=r"(x.at[1]), "=r"(x.at[2]), "=r"(x.at[3])
+                 : "l"(source));
     return x;
   }
 
@@ -135,7 +143,8 @@ class WideningWarp {
   }
 
   // As pairs, in the order that the weights' come.
-  __device__ __forceinline__ void fetch_rows(uint32_t (&pairs)[kDown][kPairs], int run, int k) const {
+  __device__ __forceinline__ void fetch_rows(uint32_t (&pairs)[kDown][kPairs], int run,
+                                             int k) const {
 #pragma unroll
     for (int i = 0; i < kDown; ++i) {
       const int row = min(top_ + 8 * i + group(), block_.rows - 1);
@@ -162,13 +171,15 @@ class WideningWarp {
 #pragma unroll
       for (int w = 0; w < kPairs; ++w) {
         const uint32_t* const low = in_order + w / 4 * 4 + w % 4 / 2;
-        pairs[i][w] = kBBits == 8 ? in_order[w] : __byte_perm(low[0], low[2], w % 2 ? 0x7632 : 0x5410);
+        pairs[i][w] =
+            kBBits == 8 ? in_order[w] : __byte_perm(low[0], low[2], w % 2 ? 0x7632 : 0x5410);
       }
     }
   }
 
   template <int kInstruction = 0>
-  static __device__ __forceinline__ void multiply_run(const Chunk (&lines)[2], const uint32_t (&a)[kDown][kPairs],
+  static __device__ __forceinline__ void multiply_run(const Chunk (&lines)[2],
+                                                      const uint32_t (&a)[kDown][kPairs],
                                                       float (&sums)[kDown][4]) {
     uint32_t weights[4];
 #pragma unroll
@@ -178,11 +189,13 @@ class WideningWarp {
         weights[half] = nibbles_as<T, kInstruction % 2 * 2>(word);
         weights[half + 2] = nibbles_as<T, kInstruction % 2 * 2 + 1>(word);
       } else {
-        weights[half] = bytes_as<T, kB, false>(word), weights[half + 2] = bytes_as<T, kB, true>(word);
+        weights[half] = bytes_as<T, kB, false>(word),
+        weights[half + 2] = bytes_as<T, kB, true>(word);
       }
     }
 #pragma unroll
-    for (int i = 0; i < kDown; ++i) ptx::Mma<T>::run(sums[i], weights, {a[i][2 * kInstruction], a[i][2 * kInstruction + 1]});
+    for (int i = 0; i < kDown; ++i)
+      ptx::Mma<T>::run(sums[i], weights, {a[i][2 * kInstruction], a[i][2 * kInstruction + 1]});
     if constexpr (2 * kInstruction + 2 < kPairs) multiply_run<kInstruction + 1>(lines, a, sums);
   }
 
@@ -207,26 +220,35 @@ __global__ void __launch_bounds__(32 * most_widening_warps(kRows), 1)
   float* const copies = reinterpret_cast<float*>(shared);
   warp.lay_out(copies);
   __syncthreads();
-  simt::finish_narrow<Vendor>(p, block, {copies, 0, p.tile_rows, p.tile_cols, staged_pitch(p.tile_cols), p.warps.k});
+  simt::finish_narrow<Vendor>(
+      p, block, {copies, 0, p.tile_rows, p.tile_cols, staged_pitch(p.tile_cols), p.warps.k});
 #endif
 }
 
 template <class T, int kABits, int kRows = 32>
-void launch_widening_as(Vendor& vendor, const WideningShape& shape, const MatmulProblem& p, simt::Split split, Address workspace) {
+void launch_widening_as(Vendor& vendor, const WideningShape& shape, const MatmulProblem& p,
+                        simt::Split split, Address workspace) {
   if constexpr (kRows > (kABits == 16 ? 8 : 16)) {
-    if (shape.rows < kRows) return launch_widening_as<T, kABits, kRows / 2>(vendor, shape, p, split, workspace);
+    if (shape.rows < kRows)
+      return launch_widening_as<T, kABits, kRows / 2>(vendor, shape, p, split, workspace);
   }
   const Tile tile = shape.tile();
   const int bytes = shape.warps.k * tile.m * staged_pitch(tile.n) * int{sizeof(float)};
-  const auto kernel = p.dtype == DType::i4 ? widening_matmul<T, kABits, DType::i4, kRows> : p.dtype == DType::i8 ? widening_matmul<T, kABits, DType::i8, kRows> : p.dtype == DType::e4m3 ? widening_matmul<T, kABits, DType::e4m3, kRows> : widening_matmul<T, kABits, DType::e5m2, kRows>;
-  simt::launch_narrow_product(vendor, p, tile, split, workspace, [&](const simt::NarrowProduct& product, int64_t blocks) {
-    vendor.launch(kernel, blocks, shape.threads(), WideningProduct{product, shape.warps}, bytes);
-  });
+  const auto kernel = p.dtype == DType::i4     ? widening_matmul<T, kABits, DType::i4, kRows>
+                      : p.dtype == DType::i8   ? widening_matmul<T, kABits, DType::i8, kRows>
+                      : p.dtype == DType::e4m3 ? widening_matmul<T, kABits, DType::e4m3, kRows>
+                                               : widening_matmul<T, kABits, DType::e5m2, kRows>;
+  simt::launch_narrow_product(vendor, p, tile, split, workspace,
+                              [&](const simt::NarrowProduct& product, int64_t blocks) {
+                                vendor.launch(kernel, blocks, shape.threads(),
+                                              WideningProduct{product, shape.warps}, bytes);
+                              });
 }
 
 template <DType kType>
-cudaError_t launch_mma_widening(const Gpu& gpu, cudaStream_t stream, WideningShape shape, const MatmulProblem& problem,
-                                simt::Split split, Address workspace) {
+cudaError_t launch_mma_widening(const Gpu& gpu, cudaStream_t stream, WideningShape shape,
+                                const MatmulProblem& problem, simt::Split split,
+                                Address workspace) {
   using T = std::conditional_t<kType == DType::bf16, __nv_bfloat16, __half>;
   return on_stream(gpu, stream, [&](Vendor& v) {
     launch_widening_as<T, kType == DType::i8 ? 8 : 16>(v, shape, problem, split, workspace);

@@ -106,7 +106,8 @@ struct E4M3 {
 
 template <>
 struct Mma<E4M3> : MmaLayout<uint32_t, float, 32, 2> {
-  static __device__ __forceinline__ void run([[maybe_unused]] float (&sums)[4], [[maybe_unused]] const uint32_t (&a)[4],
+  static __device__ __forceinline__ void run([[maybe_unused]] float (&sums)[4],
+                                             [[maybe_unused]] const uint32_t (&a)[4],
                                              [[maybe_unused]] const uint32_t (&b)[2]) {
 #if __CUDA_ARCH__ >= 890 && GPUKERN_HAS_FLOAT8_MMA
     float d[4] = {};
@@ -121,7 +122,8 @@ struct Mma<E4M3> : MmaLayout<uint32_t, float, 32, 2> {
 
 template <>
 struct Mma<int8_t> : MmaLayout<uint32_t, int32_t, 32, 2> {
-  static __device__ __forceinline__ void run(int32_t (&d)[4], const uint32_t (&a)[4], const uint32_t (&b)[2]) {
+  static __device__ __forceinline__ void run(int32_t (&d)[4], const uint32_t (&a)[4],
+                                             const uint32_t (&b)[2]) {
     asm volatile(
         "mma.sync.aligned.m16n8k32.row.col.s32.s8.s8.s32 {%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, "
         "{%0,%1,%2,%3};"

@@ -10,8 +10,8 @@ namespace {
 
 simt::Machine machine_of(const Gpu& gpu) {
   const double launch_s = gpu.code >= 90 ? 1.1e-6 : 2e-6;
-  return {gpu.multiprocessors, gpu.clock_hz, 0.9 * gpu.memory_bytes_per_s, launch_s, gpu.lanes.f16,
-          gpu.lanes.f32, gpu.lanes.f64, gpu.lanes.documented};
+  return {gpu.multiprocessors, gpu.clock_hz,  0.9 * gpu.memory_bytes_per_s, launch_s, gpu.lanes.f16,
+          gpu.lanes.f32,       gpu.lanes.f64, gpu.lanes.documented};
 }
 
 // Multiply-adds a clock in one multiprocessor's tensor cores, through mma.sync.
@@ -49,14 +49,15 @@ MatmulKernel mma_kernel(const Gpu& gpu, const simt::Machine& machine, int index)
   simt::BlockModel model = shape.model;
   const int fitting =
       gpu.shared_bytes_per_multiprocessor / (shape.stages * shape.stage_bytes() + 1024);
-  const double multiplying =
-      tile.m * tile.n * tile.k / tensor_lanes(gpu, shape.element_bytes);
+  const double multiplying = tile.m * tile.n * tile.k / tensor_lanes(gpu, shape.element_bytes);
   model.resident = std::clamp(fitting, 1, model.resident);
   model.step_alone = std::max(model.step_alone, multiplying);
   model.step_shared = std::max(model.step_shared, multiplying);
 
-  const DTypeSet bytes = gpu.code >= 89 && kHasFloat8Mma ? DTypeSet{DType::i8, DType::e4m3} : DTypeSet{DType::i8};
-  const DTypeSet dtypes = shape.element_bytes == 1 ? bytes : shape.element_bytes == 2   ? kHalfTypes
+  const DTypeSet bytes =
+      gpu.code >= 89 && kHasFloat8Mma ? DTypeSet{DType::i8, DType::e4m3} : DTypeSet{DType::i8};
+  const DTypeSet dtypes = shape.element_bytes == 1   ? bytes
+                          : shape.element_bytes == 2 ? kHalfTypes
                           : shape.element_bytes == 4 ? DTypeSet{DType::f32}
                                                      : DTypeSet{DType::f64};
   MatmulKernel kernel = simt::product_kernel(
@@ -68,7 +69,8 @@ MatmulKernel mma_kernel(const Gpu& gpu, const simt::Machine& machine, int index)
         constexpr MmaLauncher* kByType[] = {launch_mma<DType::f16>, launch_mma<DType::bf16>,
                                             launch_mma<DType::f32>, launch_mma<DType::f64>};
         MmaLauncher* const launch = p.dtype == DType::i8     ? launch_mma<DType::i8>
-                                    : p.dtype == DType::e4m3 ? launch_mma<DType::e4m3> : kByType[index_of(p.dtype)];
+                                    : p.dtype == DType::e4m3 ? launch_mma<DType::e4m3>
+                                                             : kByType[index_of(p.dtype)];
         on_queue(gpu, launch)(queue, index, p, split, workspace);
       });
   kernel.tf32 = dtypes.contains(DType::f32);
@@ -89,7 +91,8 @@ MatmulKernel mma_kernel(const Gpu& gpu, const simt::Machine& machine, int index)
 // With as many warps along k as still let every block start at once.
 WideningShape fitted(WideningShape shape, const MatmulProblem& p, int multiprocessors) {
   const double blocks = std::ceil(simt::count_tiles(p, shape.tile()) / multiprocessors);
-  while (shape.warps.k > 1 && 2 * shape.warps.k * blocks <= most_widening_warps(shape.rows) && shape.tile().k < p.k) {
+  while (shape.warps.k > 1 && 2 * shape.warps.k * blocks <= most_widening_warps(shape.rows) &&
+         shape.tile().k < p.k) {
     shape.warps.k *= 2;
   }
   return shape;
@@ -105,17 +108,21 @@ MatmulKernel widening_kernel(const Gpu& gpu, const simt::Machine& machine, Widen
     const double rows = double(std::min<int64_t>(shape.rows, p.m));
     const double loads = 2 * b_bytes * kWideningCols + 2 * rows * p.a.element.bytes / b_bytes;
     const double instructions = 80 + shape.rows * (is_narrow(p.a.element.dtype) ? 8 : 3);
-    const double step = std::max(warps * std::max(loads, instructions), 1.6 * tile.m * tile.n * tile.k / lanes);
+    const double step =
+        std::max(warps * std::max(loads, instructions), 1.6 * tile.m * tile.n * tile.k / lanes);
     const int resident = most_widening_warps(shape.rows) / int(warps);
     const double start = 3000 + tile.m * tile.n / 2.0;
-    return simt::estimate(p, tile, {resident, std::max(step, 1200.0), step, start, start / resident}, machine);
+    return simt::estimate(
+        p, tile, {resident, std::max(step, 1200.0), step, start, start / resident}, machine);
   };
   MatmulKernel kernel = simt::product_kernel(
-      "mma_widening_" + std::to_string(tile.m) + "x" + std::to_string(tile.n), kNarrowTypes, tile, estimate,
+      "mma_widening_" + std::to_string(tile.m) + "x" + std::to_string(tile.n), kNarrowTypes, tile,
+      estimate,
       [&gpu, least](Queue& queue, const MatmulProblem& p, simt::Split split, Address workspace) {
         const DType a = p.a.element.dtype;
         WideningLauncher* const launch = a == DType::f16    ? launch_mma_widening<DType::f16>
-                                    : a == DType::bf16 ? launch_mma_widening<DType::bf16> : launch_mma_widening<DType::i8>;
+                                         : a == DType::bf16 ? launch_mma_widening<DType::bf16>
+                                                            : launch_mma_widening<DType::i8>;
         on_queue(gpu, launch)(queue, fitted(least, p, gpu.multiprocessors), p, split, workspace);
       });
   kernel.a_dtypes = least.rows > 8 ? kHalfTypes.with(kNarrowTypes) : kHalfTypes;
@@ -125,7 +132,8 @@ MatmulKernel widening_kernel(const Gpu& gpu, const simt::Machine& machine, Widen
     if (p.is_exact()) return "it sums in floats";
     if (p.k % 32 != 0) return "it needs k to be a multiple of 32";
     for (const Scales* x : {&p.a_scales, &p.b_scales}) {
-      if (x->vary_along_k() && x->depth % 128 != 0) return "it needs blocks of a multiple of 128 along k";
+      if (x->vary_along_k() && x->depth % 128 != 0)
+        return "it needs blocks of a multiple of 128 along k";
     }
     if (std::max(p.a.pitch(), p.b.pitch()) >= 1 << 23) return "it takes lines of under 8 MiB";
     return simt::refuse_large_grid(p, tile);
@@ -137,10 +145,10 @@ MatmulKernel widening_kernel(const Gpu& gpu, const simt::Machine& machine, Widen
 
 void add_general_kernels(const Gpu& gpu, KernelTable& table) {
   const simt::Machine machine = machine_of(gpu);
-  const simt::Launchers launchers{on_queue(gpu, launch_add_relu_mul),
-                                  on_queue(gpu, launch_fma_matmul), on_queue(gpu, launch_widening_matmul), on_queue(gpu, launch_matvec),
-                                  on_queue(gpu, launch_direct_matmul),
-                                  on_queue(gpu, launch_fma_peak)};
+  const simt::Launchers launchers{
+      on_queue(gpu, launch_add_relu_mul),    on_queue(gpu, launch_fma_matmul),
+      on_queue(gpu, launch_widening_matmul), on_queue(gpu, launch_matvec),
+      on_queue(gpu, launch_direct_matmul),   on_queue(gpu, launch_fma_peak)};
   simt::add_kernels(machine, launchers, table);
   for (simt::FmaTile tile : {simt::FmaTile::flat, simt::FmaTile::tall}) {
     table.matmul.push_back(simt::fma_kernel(tile, machine, launchers));
@@ -150,9 +158,11 @@ void add_general_kernels(const Gpu& gpu, KernelTable& table) {
   if (gpu.code >= 80) {
     add_attention(gpu, table);
     for (int i = 0; i < kMmaShapeCount; ++i) table.matmul.push_back(mma_kernel(gpu, machine, i));
-    for (WideningShape shape : kWideningShapes) table.matmul.push_back(widening_kernel(gpu, machine, shape));
+    for (WideningShape shape : kWideningShapes)
+      table.matmul.push_back(widening_kernel(gpu, machine, shape));
     for (const char* int8 : {"wgmma_int8_128x256", "mma_8bit_128x128"}) {
-      simt::add_residue_kernel(machine, int8, "mma_f64_128x128", on_queue(gpu, launch_residue_pass), table);
+      simt::add_residue_kernel(machine, int8, "mma_f64_128x128", on_queue(gpu, launch_residue_pass),
+                               table);
     }
   }
 }

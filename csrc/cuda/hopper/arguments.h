@@ -57,20 +57,25 @@ constexpr bool is_8bit(Math math) { return math == Math::int8 || math == Math::b
 constexpr bool is_float32(Math math) { return math == Math::tf32 || math == Math::terms; }
 
 // A step of k fills one stage, except that a step of terms fills three.
-constexpr int step_k_of(Math math) { return is_8bit(math) ? kStepBytes : math == Math::tf32 ? kFloatPanel : kPanel; }
+constexpr int step_k_of(Math math) {
+  return is_8bit(math) ? kStepBytes : math == Math::tf32 ? kFloatPanel : kPanel;
+}
 
 // Whether the kernel's a reaches wgmma through registers; see fragments.cuh and weights.cuh.
 constexpr bool takes_fragments(Math math, bool transposed) {
   return math == Math::terms || math == Math::weights || (math == Math::tf32 && transposed);
 }
 
-constexpr int a_bytes_of(Math math, int tile_m) { return tile_m * (math == Math::weights ? kPanel : kStepBytes); }
+constexpr int a_bytes_of(Math math, int tile_m) {
+  return tile_m * (math == Math::weights ? kPanel : kStepBytes);
+}
 
 // Unless it is transposed, a tile wider than a panel loads whole ones, even if it multiplies only
 // half of the last.
 constexpr int stage_bytes_of(Math math, int tile_m, int tile_n, bool transposed) {
   const bool whole_panels = !transposed && tile_n > kPanel;
-  return a_bytes_of(math, tile_m) + (whole_panels ? int(round_up(tile_n, kPanel)) : tile_n) * kStepBytes;
+  return a_bytes_of(math, tile_m) +
+         (whole_panels ? int(round_up(tile_n, kPanel)) : tile_n) * kStepBytes;
 }
 
 // Math::bytes multiplies a tile in parts this wide, to leave registers for the totals.
@@ -80,7 +85,9 @@ constexpr int part_width_of(int tile_n) { return tile_n > 128 ? tile_n / 2 : til
 constexpr bool adds_integers(Math math, int tile_n) { return math == Math::int8 && tile_n < 256; }
 
 // Each width of a transposed kernel has its own inner loop, which takes time to compile.
-constexpr int width_step_of(Math math) { return math == Math::half ? 8 : math == Math::weights ? 128 : 32; }
+constexpr int width_step_of(Math math) {
+  return math == Math::half ? 8 : math == Math::weights ? 128 : 32;
+}
 
 using Divisor = simt::Divisor<uint32_t>;
 
@@ -128,7 +135,7 @@ struct Schedule {
   // Tiles go down a band of rows before they go across, so that a wave's operands stay in L2.
   Divisor band_tiles, band_rows, last_band_rows;
   int last_band, columns;
-  int triangle;  // see simt::TileGrid
+  int triangle;                      // see simt::TileGrid
   int last_row, last_column;         // no tile starts further on; see `overlaps_edges`
   int steps_per_part, longer_parts;  // the first `longer_parts` parts of k take one more step
 };

@@ -23,7 +23,8 @@ struct Consumer {
   int partner;  // the rank that this lane tells of a free stage, or -1
 
   // Types, layouts and widths are part of the instruction, so each has a copy of the inner loop.
-  __device__ __forceinline__ void multiply(const GemmArguments& args, const Work& work, Sums& sums) {
+  __device__ __forceinline__ void multiply(const GemmArguments& args, const Work& work,
+                                           Sums& sums) {
     const int steps = work.steps;
     if constexpr (is_8bit(S::kMath)) {
       TileScales<S> scales(args.narrow, work, warp * kWarpRows);
@@ -31,16 +32,20 @@ struct Consumer {
         multiply_integers(scales, args.c.exact, steps, sums);
       } else {
         const Narrow& x = args.narrow;
-        if (x.a_type == DType::e4m3 && x.b_type == DType::e4m3 && !x.a_scales.varies && !x.b_scales.varies) {
+        if (x.a_type == DType::e4m3 && x.b_type == DType::e4m3 && !x.a_scales.varies &&
+            !x.b_scales.varies) {
           multiply_bytes<Input::e4m3, false>(scales, steps, sums);
         } else {
-          with_input(x, [&](auto input) { multiply_bytes<decltype(input)::value, true>(scales, steps, sums); });
+          with_input(x, [&](auto input) {
+            multiply_bytes<decltype(input)::value, true>(scales, steps, sums);
+          });
         }
         scales.apply(sums, sums);
       }
     } else if constexpr (S::kMath == Math::weights) {
       const Weights kind = kind_of(args.narrow);
-      if (kind == Weights::int8_by_line) return multiply_weights<Weights::int8_by_line>(args, work, sums);
+      if (kind == Weights::int8_by_line)
+        return multiply_weights<Weights::int8_by_line>(args, work, sums);
       if (kind == Weights::int4) return multiply_weights<Weights::int4>(args, work, sums);
       multiply_weights<Weights::other>(args, work, sums);
     } else if constexpr (S::kMath == Math::tf32 && S::kTransposed) {
@@ -101,7 +106,8 @@ struct Consumer {
   }
 
   template <int kWidth, bool kAKMajor, bool kBKMajor>
-  __device__ __forceinline__ void multiply_by_type(const GemmArguments& args, int steps, Sums& sums) {
+  __device__ __forceinline__ void multiply_by_type(const GemmArguments& args, int steps,
+                                                   Sums& sums) {
     if constexpr (S::kMath == Math::terms) {
       multiply_terms<kWidth, kAKMajor, kBKMajor>(steps, sums);
     } else if (args.bfloat16) {
@@ -136,7 +142,8 @@ struct Consumer {
     release(previous);
   }
 
-  __device__ __forceinline__ void multiply_integers(const TileScales<S>& scales, bool exact, int steps, Sums& sums) {
+  __device__ __forceinline__ void multiply_integers(const TileScales<S>& scales, bool exact,
+                                                    int steps, Sums& sums) {
     int32_t totals[S::kSums] = {};  // Or ptxas would keep them from one tile to the next.
     multiply_plain<Input::s8, S::kN, true, true>(steps, totals);
     if (!exact) return scales.apply(totals, sums);
@@ -168,7 +175,8 @@ struct Consumer {
         }
         wgmma_commit();
         const float2 factors = kScalesMayVary ? scales.take_factors(first / kWidth) : float2{1, 1};
-        if (first + kWidth == S::kN) {  // Waiting for the next stage now takes no time from the adding.
+        if (first + kWidth ==
+            S::kN) {  // Waiting for the next stage now takes no time from the adding.
           stage.advance();
           if (step + 1 < steps) stage.full().wait(stage.parity);
         }
@@ -183,9 +191,11 @@ struct Consumer {
   }
 
   template <Weights kKind, int kWidth = S::kN>
-  __device__ __forceinline__ void multiply_weights(const GemmArguments& args, const Work& work, Sums& sums) {
+  __device__ __forceinline__ void multiply_weights(const GemmArguments& args, const Work& work,
+                                                   Sums& sums) {
     if constexpr (kWidth > S::kWidthStep) {
-      if (args.width < kWidth) return multiply_weights<kKind, kWidth - S::kWidthStep>(args, work, sums);
+      if (args.width < kWidth)
+        return multiply_weights<kKind, kWidth - S::kWidthStep>(args, work, sums);
     }
     WeightLoader<kKind> loader(args.narrow, work, warp * kWarpRows);
     if (args.bfloat16) {

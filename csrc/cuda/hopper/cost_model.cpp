@@ -93,12 +93,14 @@ CostModel::Fetch CostModel::fetch_of(const Matrix& x, bool k_major, int64_t exte
 }
 
 bool CostModel::folds(const Plan& plan) const {
-  return upper_only_ && kernel_.m * plan.cluster_m == kernel_.n * plan.cluster_n && rows_ > float(plan.cluster_m);
+  return upper_only_ && kernel_.m * plan.cluster_m == kernel_.n * plan.cluster_n &&
+         rows_ > float(plan.cluster_m);
 }
 
 float CostModel::blocks(const Plan& plan) const {
   const float rows = ceil_of(rows_, float(plan.cluster_m));
-  const float clusters = folds(plan) ? ceil_of(rows, 2) * (rows + 1) : rows * ceil_of(columns_, float(plan.cluster_n));
+  const float clusters =
+      folds(plan) ? ceil_of(rows, 2) * (rows + 1) : rows * ceil_of(columns_, float(plan.cluster_n));
   return clusters * products_ * float(plan.cluster() * plan.slices);
 }
 
@@ -138,7 +140,8 @@ float CostModel::l2_clocks(const Plan& plan, const Load& load) const {
 // Of a warpgroup's step. An instruction that takes a from registers has a floor, however narrow.
 float CostModel::tensor_clocks() const {
   const Costs& c = costs_;
-  const float plain = float(kPanel * kernel_.n * kPanel) / float(gpu_.lanes.tensor_f16) * c.multiplying;
+  const float plain =
+      float(kPanel * kernel_.n * kPanel) / float(gpu_.lanes.tensor_f16) * c.multiplying;
   if (!takes_fragments(kernel_.math, kernel_.transposed)) return plain;
   if (kernel_.math == Math::tf32) return plain + c.feeding_tf32;
   if (kernel_.math == Math::weights) return slowest_of(kShortestWidenedStep, plain + c.feeding);
@@ -151,7 +154,8 @@ float CostModel::shortest_step() const {
   const Costs& c = costs_;
   if (kernel_.math == Math::terms) return c.splitting_step + tensor_clocks();
   if (kernel_.math == Math::bytes) {
-    return (1 + kAddingShare) * tensor_clocks() + kPartClocks * float(kernel_.n / part_width_of(kernel_.n));
+    return (1 + kAddingShare) * tensor_clocks() +
+           kPartClocks * float(kernel_.n / part_width_of(kernel_.n));
   }
   if (kernel_.math == Math::weights) return kWideningClocks;
   if (!kernel_.transposed) return c.shortest_step;

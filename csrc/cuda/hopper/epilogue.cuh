@@ -151,7 +151,8 @@ struct Epilogue {
       const int group = i / 2, column = 8 * group + i % 2;
       const float bias = __shfl_sync(~0u, widened[column / 32], column % 32 + lane_id() % 4 * 2);
       float* pair = sums + 4 * group + i % 2;
-      pair[0] = simt::at_least(pair[0] + bias, least), pair[2] = simt::at_least(pair[2] + bias, least);
+      pair[0] = simt::at_least(pair[0] + bias, least),
+      pair[2] = simt::at_least(pair[2] + bias, least);
     }
     activate_and_scale(args.c, sums, /*relu_is_done=*/true);
   }

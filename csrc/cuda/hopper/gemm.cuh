@@ -34,7 +34,8 @@ __device__ void set_up(const GemmArguments& args, Stage<S> stage, char* shared, 
 }
 
 template <class S>
-__device__ __forceinline__ void consume(const GemmArguments& args, Stage<S> stage, char* shared, int warp) {
+__device__ __forceinline__ void consume(const GemmArguments& args, Stage<S> stage, char* shared,
+                                        int warp) {
   const Schedule& schedule = args.schedule;
   char* const buffer = shared + kBarrierBytes + args.ring_bytes + warp * args.store_bytes;
   Consumer<S> consumer{stage, warp, partner_of_lane(schedule)};

@@ -13,9 +13,11 @@ int ask_driver(const Gpu& gpu) {
   config.gridDim = kMaxCluster, config.blockDim = 32;
   config.dynamicSmemBytes = gpu.shared_bytes_per_block;
   int largest;
-  check(cudaFuncSetAttribute(placeholder, cudaFuncAttributeMaxDynamicSharedMemorySize, gpu.shared_bytes_per_block),
+  check(cudaFuncSetAttribute(placeholder, cudaFuncAttributeMaxDynamicSharedMemorySize,
+                             gpu.shared_bytes_per_block),
         "find the largest cluster");
-  check(cudaOccupancyMaxPotentialClusterSize(&largest, placeholder, &config), "find the largest cluster");
+  check(cudaOccupancyMaxPotentialClusterSize(&largest, placeholder, &config),
+        "find the largest cluster");
   return std::clamp(largest, 1, kMaxCluster);
 }
 

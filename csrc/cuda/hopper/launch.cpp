@@ -28,7 +28,8 @@ Output output_in_workspace(const MatmulProblem& p, Address workspace) {
 
 Schedule schedule_of(const Gpu& gpu, const GemmKernel& kernel, const MatmulProblem& p,
                      const Plan& plan) {
-  const auto [rows, columns, triangle] = simt::tiles_of(p, kernel.m * plan.cluster_m, kernel.n * plan.cluster_n);
+  const auto [rows, columns, triangle] =
+      simt::tiles_of(p, kernel.m * plan.cluster_m, kernel.n * plan.cluster_n);
   Schedule s;
   s.items = int(rows * columns * p.products() * plan.slices);
   const int resident =
@@ -47,7 +48,7 @@ Schedule schedule_of(const Gpu& gpu, const GemmKernel& kernel, const MatmulProbl
   const int64_t steps = steps_of(kernel, p), parts = plan.cluster_k * plan.slices;
   // A second store would add to the first one's result, and a moved tile would straddle scales.
   const bool overlaps = overlaps_edges(steps) && !(p.epilogue.residual.address == p.c.address) &&
- !p.b_scales.vary_along_k();
+                        !p.b_scales.vary_along_k();
   const auto last_start = [overlaps](int64_t extent, int tile_extent) {
     constexpr int kStartElements = 8;  // TMA starts a line on 16 bytes
     const int64_t inside = std::max<int64_t>(round_up(extent, kStartElements) - tile_extent, 0);
@@ -67,9 +68,11 @@ int64_t steps_per_block(const Schedule& s) {
 // apart, and stop reading the same pages of it at the same time.
 int stages_in_flight(const Gpu& gpu, const MatmulProblem& p, const Plan& plan) {
   constexpr double kSeconds = 2.4e-6;
-  const int a_line_bytes = p.a.element.bytes >= p.b.element.bytes ? kStepBytes : p.a.element == DType::i4 ? kPanel / 2 : kPanel;
-  const double step_bytes =
-      (double(p.m) * a_line_bytes + double(p.n) * kStepBytes) * plan.cluster_k * plan.slices * p.products();
+  const int a_line_bytes = p.a.element.bytes >= p.b.element.bytes ? kStepBytes
+                           : p.a.element == DType::i4             ? kPanel / 2
+                                                                  : kPanel;
+  const double step_bytes = (double(p.m) * a_line_bytes + double(p.n) * kStepBytes) *
+                            plan.cluster_k * plan.slices * p.products();
   return int(std::clamp<double>(std::ceil(kSeconds * gpu.memory_bytes_per_s / step_bytes),
                                 kLeastStages, kMaxStages));
 }
@@ -166,7 +169,8 @@ const char* refusal_of_narrow(const GemmKernel& kernel, const MatmulProblem& p) 
     if (x->vary_along_k() && x->depth % unit != 0) return "its steps along k do not fit the blocks";
   }
   if (kernel.math == Math::weights) return nullptr;
-  if ((p.a.element == DType::i8) != (p.b.element == DType::i8)) return "it does not mix int8 and float8";
+  if ((p.a.element == DType::i8) != (p.b.element == DType::i8))
+    return "it does not mix int8 and float8";
   const Scales& b = p.b_scales;
   const bool covers_parts = b.lines == Scales::kWhole || b.lines % part_width_of(kernel.n) == 0;
   return !b.vary_along_k() || covers_parts ? nullptr : "b's blocks are narrower than its tiles";
@@ -179,7 +183,8 @@ const char* refusal_of(const GemmKernel& kernel, const MatmulProblem& p) {
   constexpr int64_t kLimit = int64_t{1} << 30;
   if (std::max({p.m, p.n, p.k}) > kLimit) return "it takes dimensions up to 2^30";
   // The bound is loose, but needs no division.
-  const double rows = double(p.m) / (kernel.transposed ? std::min(width_step_of(kernel.math), kPanel) : kPanel) + 1;
+  const double rows =
+      double(p.m) / (kernel.transposed ? std::min(width_step_of(kernel.math), kPanel) : kPanel) + 1;
   const double columns = double(p.n) / (kernel.transposed ? kPanel : kernel.n) + 1;
   if (rows * columns * double(p.products()) > kLimit) {
     return "it takes up to 2^30 tiles";
@@ -222,8 +227,14 @@ void launch_gemm(const Gpu& gpu, const GemmKernel& widest, const MatmulProblem& 
   GemmArguments args{};
   args.bfloat16 = p.a.element == DType::bf16;
   if (is_narrow(p.dtype)) {
-    args.narrow = {seen.a.element.dtype, seen.b.element.dtype, int(seen.m), int(seen.n), int(seen.k),
-                   simt::ScaleTable(seen.a_scales), simt::ScaleTable(seen.b_scales), p.skip_if.as<const uint32_t>()};
+    args.narrow = {seen.a.element.dtype,
+                   seen.b.element.dtype,
+                   int(seen.m),
+                   int(seen.n),
+                   int(seen.k),
+                   simt::ScaleTable(seen.a_scales),
+                   simt::ScaleTable(seen.b_scales),
+                   p.skip_if.as<const uint32_t>()};
   }
   args.width = kernel.n;
   args.needs_repair = needs_repair;

@@ -33,7 +33,8 @@ __device__ inline float bias_at(const Output& c, int column) {
 
 // The epilogue between the bias and the residual.
 template <int kCount>
-__device__ __forceinline__ void activate_and_scale(const Output& c, float (&x)[kCount], bool relu_is_done = false) {
+__device__ __forceinline__ void activate_and_scale(const Output& c, float (&x)[kCount],
+                                                   bool relu_is_done = false) {
   if (!relu_is_done || c.activation > Activation::relu) simt::activate(c.activation, x);
   if (c.scale == 1) return;
 #pragma unroll
@@ -44,7 +45,8 @@ __device__ inline void add_sums(float* sums, float4 more, bool exact) {
   const float terms[] = {more.x, more.y, more.z, more.w};
 #pragma unroll
   for (int i = 0; i < 4; ++i) {
-    sums[i] = exact ? __uint_as_float(__float_as_uint(sums[i]) + __float_as_uint(terms[i])) : sums[i] + terms[i];
+    sums[i] = exact ? __uint_as_float(__float_as_uint(sums[i]) + __float_as_uint(terms[i]))
+                    : sums[i] + terms[i];
   }
 }
 

@@ -1,8 +1,8 @@
 // The small kernels that run before or after the product, and how any of our kernels is launched.
 #pragma once
 
-#include "cuda/hopper/arguments.h"
 #include "cuda/gpu.h"
+#include "cuda/hopper/arguments.h"
 #include "cuda/launch.h"
 
 namespace gpukern::cuda::hopper {

@@ -20,13 +20,18 @@ struct Shape {
   static constexpr int kConsumerWarps = kM / kWarpRows, kConsumers = 32 * kConsumerWarps;
 
   // The largest tiles need the producers' registers, which only a whole warpgroup can give up.
-  static constexpr int kSumRegisters = kSums + (kMath == Math::terms ? kSums : kMath == Math::bytes ? part_width_of(kN) / 2 : 0);
-  static constexpr bool kMovesRegisters = kSumRegisters * kConsumers >= (kMath == Math::int8 ? 24576 : 32768);
+  static constexpr int kSumRegisters = kSums + (kMath == Math::terms   ? kSums
+                                                : kMath == Math::bytes ? part_width_of(kN) / 2
+                                                                       : 0);
+  static constexpr bool kMovesRegisters =
+      kSumRegisters * kConsumers >= (kMath == Math::int8 ? 24576 : 32768);
   static constexpr int kProducerRegisters = 40;
   static constexpr int kConsumerRegisters = kConsumers == 256 ? 232 : 152;
   static constexpr int kThreads = kConsumers + (kMovesRegisters ? 128 : 64);
-  static constexpr int kBlocksPerMultiprocessor = kMath == Math::terms || kM + kN > 192 || (is_8bit(kMath) && kM + kN > 128 && kN < kM) ? 1
-   : kM + kN > 128 || (kMath > Math::terms && kM + kN > 96) ? 2 : 4;
+  static constexpr int kBlocksPerMultiprocessor =
+      kMath == Math::terms || kM + kN > 192 || (is_8bit(kMath) && kM + kN > 128 && kN < kM) ? 1
+      : kM + kN > 128 || (kMath > Math::terms && kM + kN > 96)                              ? 2
+                                                                                            : 4;
 
   __device__ static int width(const GemmArguments& args) { return kTransposed ? args.width : kN; }
   __device__ static int stage_bytes(const GemmArguments& args) {

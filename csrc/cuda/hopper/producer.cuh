@@ -13,11 +13,13 @@ struct Producer {
   static constexpr bool kIsA = kSide == Side::a;
   static constexpr bool kInHalves = kIsA && S::kMath == Math::terms;
   static constexpr int kBoxLength =
-      kIsA && is_float32(S::kMath) && takes_fragments(S::kMath, S::kTransposed) ? kFloatPanel : kPanel;
+      kIsA && is_float32(S::kMath) && takes_fragments(S::kMath, S::kTransposed) ? kFloatPanel
+                                                                                : kPanel;
   static constexpr int kBoxBytes = kBoxLength * kStepBytes;
-  static constexpr int kMostBoxes = S::kMath > Math::terms ? 1 : kIsA             ? S::kM / kBoxLength
-                                    : S::kTransposed ? 1
-                                                     : ceil_div(S::kN, kBoxLength);
+  static constexpr int kMostBoxes = S::kMath > Math::terms ? 1
+                                    : kIsA                 ? S::kM / kBoxLength
+                                    : S::kTransposed       ? 1
+                                                           : ceil_div(S::kN, kBoxLength);
 
   const GemmArguments& args;
 

@@ -142,8 +142,9 @@ const char* rewritten_refusal(const GemmKernel& kernel, const MatmulProblem& p) 
   smallest.outer = smallest.inner = 1;
   smallest.a.address = smallest.b.address = {nullptr, 4};  // unaligned, which takes the most
   smallest.m = std::min(p.m, kMinPartExtent), smallest.n = std::min(p.n, kMinPartExtent);
-    // The kernel of a reproducible product may depend on k alone.
-  if (p.reproducible ? p.k > kDeepestReproducible : Targets(kernel, smallest).bytes() > kMaxRewrittenBytes) {
+  // The kernel of a reproducible product may depend on k alone.
+  if (p.reproducible ? p.k > kDeepestReproducible
+                     : Targets(kernel, smallest).bytes() > kMaxRewrittenBytes) {
     return "k is too deep for its 512 MiB of workspace";
   }
   return refusal_of(kernel, p);

@@ -15,8 +15,9 @@ struct Family {
 
 // Only lines of k can be cut as finely as a transposed kernel's widths are. TF32 needs them too.
 inline Layouts a_layouts_of(const GemmKernel& kernel) {
-  return kernel.transposed || kernel.math == Math::tf32 || is_8bit(kernel.math) ? Layouts::row_major
-                                                        : Layouts::either_major;
+  return kernel.transposed || kernel.math == Math::tf32 || is_8bit(kernel.math)
+             ? Layouts::row_major
+             : Layouts::either_major;
 }
 
 inline Layouts b_layouts_of(const GemmKernel& kernel) {
@@ -69,24 +70,18 @@ inline std::vector<GemmKernel> tf32_tiles() {
 
 inline std::vector<GemmKernel> int8_tiles() {
   return {
-      gemm_kernel<Math::int8, 128, 256>(),
-      gemm_kernel<Math::int8, 128, 192>(),
-      gemm_kernel<Math::int8, 128, 128>(),
-      gemm_kernel<Math::int8, 128, 64>(),
-      gemm_kernel<Math::int8, 64, 128>(),
-      gemm_kernel<Math::int8, 64, 64>(),
+      gemm_kernel<Math::int8, 128, 256>(), gemm_kernel<Math::int8, 128, 192>(),
+      gemm_kernel<Math::int8, 128, 128>(), gemm_kernel<Math::int8, 128, 64>(),
+      gemm_kernel<Math::int8, 64, 128>(),  gemm_kernel<Math::int8, 64, 64>(),
       gemm_kernel<Math::int8, 64, 32>(),
   };
 }
 
 inline std::vector<GemmKernel> byte_tiles() {
   return {
-      gemm_kernel<Math::bytes, 128, 256>(),
-      gemm_kernel<Math::bytes, 128, 192>(),
-      gemm_kernel<Math::bytes, 128, 128>(),
-      gemm_kernel<Math::bytes, 128, 96>(),
-      gemm_kernel<Math::bytes, 64, 128>(),
-      gemm_kernel<Math::bytes, 64, 64>(),
+      gemm_kernel<Math::bytes, 128, 256>(), gemm_kernel<Math::bytes, 128, 192>(),
+      gemm_kernel<Math::bytes, 128, 128>(), gemm_kernel<Math::bytes, 128, 96>(),
+      gemm_kernel<Math::bytes, 64, 128>(),  gemm_kernel<Math::bytes, 64, 64>(),
       gemm_kernel<Math::bytes, 64, 32>(),
   };
 }
@@ -111,7 +106,9 @@ inline std::vector<Family> families() {
   return {{"wgmma_", half_tiles()},
           {"wgmma_split_", rewriting(split_tiles())},
           {"wgmma_tf32_", tf32_tiles()},
- {"wgmma_int8_", int8_tiles()}, {"wgmma_8bit_", byte_tiles()}, {"wgmma_widening_", weight_tiles()},
+          {"wgmma_int8_", int8_tiles()},
+          {"wgmma_8bit_", byte_tiles()},
+          {"wgmma_widening_", weight_tiles()},
           {"wgmma_unaligned_", rewriting(unaligned_tiles())}};
 }
 

@@ -60,17 +60,21 @@ struct TransposedEpilogue {
   // An element at a time, which only a product with no quicker kernel is left to do.
   __device__ __forceinline__ void add_residual(const Work& work, Sums& sums) const {
     const Output& c = args.c;
-    const int column = min(work.row + warp_row + lane_id() / 4, c.n - 1), next = min(8, c.n - 1 - column);
+    const int column = min(work.row + warp_row + lane_id() / 4, c.n - 1),
+              next = min(8, c.n - 1 - column);
     const auto add = [&](auto type) {
 #pragma unroll
       for (int i = 0; i < S::kSums; ++i) {
         if (i % 16 == 0 && 2 * i >= args.width) break;
         const int row = min(work.column + i / 4 * 8 + lane_id() % 4 * 2 + i % 2, c.m - 1);
-        const auto* const values = reinterpret_cast<decltype(type)*>(row_of(c.residual, work.outer, work.inner, row));
+        const auto* const values =
+            reinterpret_cast<decltype(type)*>(row_of(c.residual, work.outer, work.inner, row));
         sums[i] += static_cast<float>(values[column + i / 2 % 2 * next]);
       }
     };
-    c.dtype == DType::f32 ? add(float{}) : c.dtype == DType::f16 ? add(__half{}) : add(__nv_bfloat16{});
+    c.dtype == DType::f32   ? add(float{})
+    : c.dtype == DType::f16 ? add(__half{})
+                            : add(__nv_bfloat16{});
   }
 
   // The members' buffers make one box for TMA. A whole warpgroup's has rows of 128 bytes.

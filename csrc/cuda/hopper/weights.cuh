@@ -1,5 +1,5 @@
-// Brings a warp's 16 lines of narrow weights from a stage to its registers, scaled and rounded to 16
-// bits. A line is 64 bytes long there, or 32 for int4.
+// Brings a warp's 16 lines of narrow weights from a stage to its registers, scaled and rounded to
+// 16 bits. A line is 64 bytes long there, or 32 for int4.
 #pragma once
 
 #include "cuda/hopper/output.cuh"
@@ -14,17 +14,20 @@ enum class Weights { int8_by_line, int4, other };
 
 __device__ inline Weights kind_of(const Narrow& narrow) {
   if (narrow.a_type == DType::i4) return Weights::int4;
-  return narrow.a_type == DType::i8 && !narrow.a_scales.varies ? Weights::int8_by_line : Weights::other;
+  return narrow.a_type == DType::i8 && !narrow.a_scales.varies ? Weights::int8_by_line
+                                                               : Weights::other;
 }
 
-// The scales of a lane's two lines, as k goes by. Each of the four lanes that share those lines holds
-// another block's, so that they wait for memory only once in four blocks, and ask long before.
+// The scales of a lane's two lines, as k goes by. Each of the four lanes that share those lines
+// holds another block's, so that they wait for memory only once in four blocks, and ask long
+// before.
 class WeightScales {
  public:
   __device__ WeightScales(const Narrow& narrow, const Work& work, int line) : narrow_(narrow) {
     const simt::ScaleTable& table = narrow.a_scales;
 #pragma unroll
-    for (int i = 0; i < 2; ++i) lines_[i] = table.of_line(work.outer, work.inner, min(work.row + line + 8 * i, narrow.m - 1));
+    for (int i = 0; i < 2; ++i)
+      lines_[i] = table.of_line(work.outer, work.inner, min(work.row + line + 8 * i, narrow.m - 1));
     block_ = work.first_step * kPanel;
     left_ = table.varies ? int(table.depth.value() - table.depth.take(block_)) : INT32_MAX;
     if (!table.varies) block_ = 0;
@@ -61,8 +64,10 @@ template <Weights kKind>
 class WeightLoader {
  public:
   __device__ WeightLoader(const Narrow& narrow, const Work& work, int warp_row)
-      : type_(narrow.a_type), scales_(narrow, work, warp_row + lane_id() / 4),
-        offset_(swizzled((warp_row + lane_id() / 4) * kLineBytes + lane_id() % 4 * kLineBytes / 32, kLineBytes)) {}
+      : type_(narrow.a_type),
+        scales_(narrow, work, warp_row + lane_id() / 4),
+        offset_(swizzled((warp_row + lane_id() / 4) * kLineBytes + lane_id() % 4 * kLineBytes / 32,
+                         kLineBytes)) {}
 
   // The two instructions from this one on, which must be taken in order.
   template <Input kInput>
@@ -90,7 +95,9 @@ class WeightLoader {
     for (int i = 0; i < 8; ++i) {
       const float2 pair = __half22float2(pairs[i]);
       const float scale = kScalesLast ? 1 : i % 2 ? scales_.current.y : scales_.current.x;
-      two[i / 4].words[i % 4] = kScalesLast && kInput == Input::f16 ? bits_of(pairs[i]) : rounded_pair<T>(pair.x * scale, pair.y * scale);
+      two[i / 4].words[i % 4] = kScalesLast && kInput == Input::f16
+                                    ? bits_of(pairs[i])
+                                    : rounded_pair<T>(pair.x * scale, pair.y * scale);
     }
   }
 
@@ -102,7 +109,8 @@ class WeightLoader {
   template <int kSums>
   __device__ __forceinline__ void finish(float* sums) const {
 #pragma unroll
-    for (int i = 0; i < (kScalesLast ? kSums : 0); ++i) sums[i] *= i / 2 % 2 ? scales_.current.y : scales_.current.x;
+    for (int i = 0; i < (kScalesLast ? kSums : 0); ++i)
+      sums[i] *= i / 2 % 2 ? scales_.current.y : scales_.current.x;
   }
 
  private:
@@ -114,7 +122,8 @@ class WeightLoader {
     using Pair = std::conditional_t<kKind == Weights::int4, uint8_t, uint16_t>;
 #pragma unroll
     for (int i = 0; i < 16; ++i) {
-      bits_[i] = load_shared<Pair>(((a + offset_) ^ i / 2 * kLineBytes / 8) + i % 2 * 8 * kLineBytes);
+      bits_[i] =
+          load_shared<Pair>(((a + offset_) ^ i / 2 * kLineBytes / 8) + i % 2 * 8 * kLineBytes);
     }
   }
 

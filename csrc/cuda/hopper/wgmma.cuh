@@ -99,39 +99,41 @@ struct Wgmma;
 #define GPUKERN_NAME(i) ", %" #i
 #define GPUKERN_FLOAT(i) , "+f"(d[i])
 #define GPUKERN_INTEGER(i) , "+r"(d[i])
-#define GPUKERN_ISSUE_INTO(kind, first, n, types, operands, add, flags, ...) \
-  asm volatile("{ .reg .pred p; setp.ne.b32 p, " add ", 0;\n" \
-               "wgmma.mma_async.sync.aligned.m64n" #n types \
+#define GPUKERN_ISSUE_INTO(kind, first, n, types, operands, add, flags, ...)          \
+  asm volatile("{ .reg .pred p; setp.ne.b32 p, " add                                  \
+               ", 0;\n"                                                               \
+               "wgmma.mma_async.sync.aligned.m64n" #n types                           \
                " {%0" GPUKERN_REST_##n(GPUKERN_NAME) "}, " operands ", p" flags "; }" \
-               : first(d[0])GPUKERN_REST_##n(kind) \
+               : first(d[0]) GPUKERN_REST_##n(kind)                                   \
                : __VA_ARGS__)
 #define GPUKERN_ISSUE(n, types, operands, add, transposes, ...) \
   GPUKERN_ISSUE_INTO(GPUKERN_FLOAT, "+f", n, types, operands, add, ", 1, 1" transposes, __VA_ARGS__)
 
 // `operands`, `add` and `transposes` name the inputs, which are numbered after the sums.
-#define GPUKERN_WGMMA_OF(n, A, operands, add, transposes, ...) \
-  template <> \
-  struct Wgmma<n, A> { \
-    template <Input kInput, bool kAKMajor, bool kBKMajor, class Sum> \
-    __device__ static void issue(Sum* d, A a, uint64_t b, bool accumulate) { \
-      if constexpr (kInput == Input::f16) { \
-        GPUKERN_ISSUE(n, "k16.f32.f16.f16", operands, add, transposes, __VA_ARGS__); \
-      } else if constexpr (kInput == Input::bf16) { \
-        GPUKERN_ISSUE(n, "k16.f32.bf16.bf16", operands, add, transposes, __VA_ARGS__); \
-      } else if constexpr (kInput == Input::tf32) { \
-        GPUKERN_ISSUE(n, "k8.f32.tf32.tf32", operands, add, "", __VA_ARGS__); \
-      } else if constexpr (kInput == Input::e4m3) { \
-        GPUKERN_ISSUE(n, "k32.f32.e4m3.e4m3", operands, add, "", __VA_ARGS__); \
-      } else if constexpr (kInput == Input::e5m2) { \
-        GPUKERN_ISSUE(n, "k32.f32.e5m2.e5m2", operands, add, "", __VA_ARGS__); \
-      } else if constexpr (kInput == Input::e4m3_e5m2) { \
-        GPUKERN_ISSUE(n, "k32.f32.e4m3.e5m2", operands, add, "", __VA_ARGS__); \
-      } else if constexpr (kInput == Input::e5m2_e4m3) { \
-        GPUKERN_ISSUE(n, "k32.f32.e5m2.e4m3", operands, add, "", __VA_ARGS__); \
-      } else { \
-        GPUKERN_ISSUE_INTO(GPUKERN_INTEGER, "+r", n, "k32.s32.s8.s8", operands, add, "", __VA_ARGS__); \
-      } \
-    } \
+#define GPUKERN_WGMMA_OF(n, A, operands, add, transposes, ...)                           \
+  template <>                                                                            \
+  struct Wgmma<n, A> {                                                                   \
+    template <Input kInput, bool kAKMajor, bool kBKMajor, class Sum>                     \
+    __device__ static void issue(Sum* d, A a, uint64_t b, bool accumulate) {             \
+      if constexpr (kInput == Input::f16) {                                              \
+        GPUKERN_ISSUE(n, "k16.f32.f16.f16", operands, add, transposes, __VA_ARGS__);     \
+      } else if constexpr (kInput == Input::bf16) {                                      \
+        GPUKERN_ISSUE(n, "k16.f32.bf16.bf16", operands, add, transposes, __VA_ARGS__);   \
+      } else if constexpr (kInput == Input::tf32) {                                      \
+        GPUKERN_ISSUE(n, "k8.f32.tf32.tf32", operands, add, "", __VA_ARGS__);            \
+      } else if constexpr (kInput == Input::e4m3) {                                      \
+        GPUKERN_ISSUE(n, "k32.f32.e4m3.e4m3", operands, add, "", __VA_ARGS__);           \
+      } else if constexpr (kInput == Input::e5m2) {                                      \
+        GPUKERN_ISSUE(n, "k32.f32.e5m2.e5m2", operands, add, "", __VA_ARGS__);           \
+      } else if constexpr (kInput == Input::e4m3_e5m2) {                                 \
+        GPUKERN_ISSUE(n, "k32.f32.e4m3.e5m2", operands, add, "", __VA_ARGS__);           \
+      } else if constexpr (kInput == Input::e5m2_e4m3) {                                 \
+        GPUKERN_ISSUE(n, "k32.f32.e5m2.e4m3", operands, add, "", __VA_ARGS__);           \
+      } else {                                                                           \
+        GPUKERN_ISSUE_INTO(GPUKERN_INTEGER, "+r", n, "k32.s32.s8.s8", operands, add, "", \
+                           __VA_ARGS__);                                                 \
+      }                                                                                  \
+    }                                                                                    \
   }
 #define GPUKERN_WGMMA(n, ...)                                                      \
   GPUKERN_WGMMA_OF(n, uint64_t, __VA_ARGS__, "l"(a), "l"(b), "r"(int{accumulate}), \

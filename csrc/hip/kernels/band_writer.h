@@ -63,7 +63,8 @@ struct NarrowBandWriter {
 
   template <int kRows, int kCols>
   __device__ __forceinline__ void write(const Band<float, kRows, kCols>& band, int top) const {
-    simt::finish_narrow<Vendor>(p, block, {band.sums[0], top, kRows, kCols, kCols + kQuad, 1, kIntegers});
+    simt::finish_narrow<Vendor>(p, block,
+                                {band.sums[0], top, kRows, kCols, kCols + kQuad, 1, kIntegers});
   }
 };
 

@@ -51,13 +51,15 @@ __device__ __forceinline__ void issue_in_loop(const PeakArgs& args) {
   T run[Unit::kRunLength];
 #pragma unroll
   for (T& one : run) {
-    one = T(std::is_same_v<T, E4M3> ? Float8<4>::from_float(simt::bits_as<uint32_t>(args.one)) : args.one);
+    one = T(std::is_same_v<T, E4M3> ? Float8<4>::from_float(simt::bits_as<uint32_t>(args.one))
+                                    : args.one);
   }
   const auto ones = simt::bits_as<typename Unit::Operand>(run);
   Sums chains[MatrixPeak::kChains];
 #pragma unroll
   for (int c = 0; c < MatrixPeak::kChains; ++c) {
-    chains[c] = Sums{} + static_cast<typename Unit::Sum>(args.one * float(c * MatrixPeak::kSteps * Unit::kDepth));
+    chains[c] = Sums{} + static_cast<typename Unit::Sum>(
+                             args.one * float(c * MatrixPeak::kSteps * Unit::kDepth));
   }
   for (int iteration = 0; iteration < args.iterations; ++iteration) {
 #pragma unroll

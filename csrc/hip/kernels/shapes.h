@@ -19,9 +19,9 @@ struct MatrixShape {
   int threads = 256;
 };
 
-// With 256 threads, two stages take at most 32 KiB, so that a compute unit holds two blocks or more,
-// and one multiplies while another waits at a barrier. The largest tiles halve the traffic to L2,
-// which is what limits gfx942 and gfx950.
+// With 256 threads, two stages take at most 32 KiB, so that a compute unit holds two blocks or
+// more, and one multiplies while another waits at a barrier. The largest tiles halve the traffic to
+// L2, which is what limits gfx942 and gfx950.
 inline constexpr MatrixShape kMatrixShapes[] = {
     {"", DType::f16, {128, 128, 32}},
     {"", DType::f16, {64, 64, 64}},

@@ -9,8 +9,8 @@ namespace gpukern::hip {
 using Chunk = uint32_t __attribute__((vector_size(16)));
 inline constexpr int kChunkBytes = sizeof(Chunk), kSlabChunks = kSlabBytes / kChunkBytes;
 
-// kSlabBytes of each of kLines lines. A chunk runs along the depth, whichever way the operand lies in
-// global memory.
+// kSlabBytes of each of kLines lines. A chunk runs along the depth, whichever way the operand lies
+// in global memory.
 template <int kLines>
 struct Slab {
   // LDS serves eight chunks a clock if their slots differ modulo 8. So the chunks of each two lines
@@ -28,8 +28,9 @@ struct Slab {
   };
 };
 
-// One lane's operands for all of a slab's instructions. It reads whole chunks, so it meets the depths
-// in another order than the instruction's own; a sum cannot tell, as a and b share that order.
+// One lane's operands for all of a slab's instructions. It reads whole chunks, so it meets the
+// depths in another order than the instruction's own; a sum cannot tell, as a and b share that
+// order.
 template <class Unit>
 struct Fragment {
   static constexpr int kChunks = kSlabChunks / Unit::kRuns;

@@ -7,8 +7,8 @@
 namespace gpukern::hip {
 
 // Carries one step of an operand, two chunks a thread. Where lines are contiguous, the two are from
-// two lines. Otherwise they are a run of lines at two neighbouring depths, and are turned on the way;
-// 8-bit operands never come like that.
+// two lines. Otherwise they are a run of lines at two neighbouring depths, and are turned on the
+// way; 8-bit operands never come like that.
 //
 // Lines past the edge repeat the last, or hold whatever pads it: they reach only sums that are
 // never stored. A load is aligned and starts on an element, so it stays on that element's page.
@@ -28,19 +28,22 @@ class SlabLoader {
     constexpr int kPairs = kSlabDepth / 2;
     const int chunk = Slab<kLines>::shuffled(thread + i * kThreadsPerSlab);
     if (depth_major) return {chunk / kSlabChunks, chunk % kSlabChunks * kRun};
-    return {(thread / (kRuns * kPairs) * kRuns + thread % kRuns) * kRun, thread / kRuns % kPairs * 2 + i};
+    return {(thread / (kRuns * kPairs) * kRuns + thread % kRuns) * kRun,
+            thread / kRuns % kPairs * 2 + i};
   }
 
   template <class Product>
   __device__ __forceinline__ SlabLoader(const Product& p, const simt::Block& block, bool is_a)
-      : step_bytes_((is_a ? p.a : p.b).depth_stride * kBytes), depth_major_(kBytes == 1 || (is_a ? p.a : p.b).depth_major) {
+      : step_bytes_((is_a ? p.a : p.b).depth_stride * kBytes),
+        depth_major_(kBytes == 1 || (is_a ? p.a : p.b).depth_major) {
     const simt::Operand& x = is_a ? p.a : p.b;
     const int lines = is_a ? block.rows : block.cols;
     const int last_line = depth_major_ ? lines - 1 : (lines - 1) / kRun * kRun;
 #pragma unroll
     for (int i = 0; i < 2; ++i) {
       const int64_t line = simt::smaller(position(i).line, last_line) * x.line_stride;
-      sources_[i] = static_cast<const char*>(x.data) + ((is_a ? block.a_offset : block.b_offset) + line) * kBytes +
+      sources_[i] = static_cast<const char*>(x.data) +
+                    ((is_a ? block.a_offset : block.b_offset) + line) * kBytes +
                     depth_in_step(i) * step_bytes_;
     }
   }
@@ -54,8 +57,10 @@ class SlabLoader {
       if (in_registers_) chunks_[i] = *reinterpret_cast<const Chunk*>(sources_[i]);
 #ifdef __gfx950__
       // A wave's chunks land side by side, from its first lane's slot on.
-      Chunk* const slots = slabs[slab_index()].chunks + thread_in_slab() / 64 * 64 + i * kThreadsPerSlab;
-      if (!in_registers_) __builtin_amdgcn_global_load_lds(const_cast<char*>(sources_[i]), slots, 16, 0, 0);
+      Chunk* const slots =
+          slabs[slab_index()].chunks + thread_in_slab() / 64 * 64 + i * kThreadsPerSlab;
+      if (!in_registers_)
+        __builtin_amdgcn_global_load_lds(const_cast<char*>(sources_[i]), slots, 16, 0, 0);
 #endif
       sources_[i] += kStepDepth * step_bytes_;
     }
@@ -68,7 +73,8 @@ class SlabLoader {
 #pragma unroll
     for (int i = 0; i < 2; ++i) {
       const int left = depth - depth_in_step(i), back = left > 0 ? 0 : depth_in_step(i);
-      chunks_[i] = *reinterpret_cast<const Chunk*>(sources_[i] + (ahead * kStepDepth - back) * step_bytes_);
+      chunks_[i] =
+          *reinterpret_cast<const Chunk*>(sources_[i] + (ahead * kStepDepth - back) * step_bytes_);
       const int kept = depth_major_ || left <= 0 ? left * kBytes : kChunkBytes;
 #pragma unroll
       for (int word = 0; word < 4; ++word) {
@@ -93,13 +99,16 @@ class SlabLoader {
     const Position at = position_of(false, thread_in_slab(), 0);
 #pragma unroll
     for (int line = 0; line < kRun; ++line) {
-      uint32_t* const pair = slab.words[slab.slot_of(at.line + line, at.depth / kRun)] + at.depth % kRun * kBytes / 4;
+      uint32_t* const pair =
+          slab.words[slab.slot_of(at.line + line, at.depth / kRun)] + at.depth % kRun * kBytes / 4;
       if constexpr (kBytes == 2) {
-        *pair = __builtin_amdgcn_perm(chunks_[1][line / 2], chunks_[0][line / 2], line % 2 == 0 ? kLowHalves : kHighHalves);
+        *pair = __builtin_amdgcn_perm(chunks_[1][line / 2], chunks_[0][line / 2],
+                                      line % 2 == 0 ? kLowHalves : kHighHalves);
       } else if constexpr (kBytes > 2) {
         constexpr int kWords = kBytes / 4;
 #pragma unroll
-        for (int word = 0; word < 2 * kWords; ++word) pair[word] = chunks_[word / kWords][line * kWords + word % kWords];
+        for (int word = 0; word < 2 * kWords; ++word)
+          pair[word] = chunks_[word / kWords][line * kWords + word % kWords];
       }
     }
   }
@@ -114,7 +123,9 @@ class SlabLoader {
     constexpr int kBusy = kSlabs * kThreadsPerSlab;
     return kBusy < kThreads && threadIdx.x >= kBusy;
   }
-  static __device__ __forceinline__ int slab_index() { return threadIdx.x / kThreadsPerSlab % kSlabs; }
+  static __device__ __forceinline__ int slab_index() {
+    return threadIdx.x / kThreadsPerSlab % kSlabs;
+  }
   static __device__ __forceinline__ int thread_in_slab() { return threadIdx.x % kThreadsPerSlab; }
 
   __device__ __forceinline__ Position position(int i) const {

@@ -8,10 +8,12 @@
 namespace gpukern::hip {
 
 template <int kShape>
-inline constexpr bool kIsNarrow = is_narrow(kMatrixShapes[kShape].dtype) || kMatrixShapes[kShape].widens != Widens::none;
+inline constexpr bool kIsNarrow =
+    is_narrow(kMatrixShapes[kShape].dtype) || kMatrixShapes[kShape].widens != Widens::none;
 
 template <class T, int kShape>
-using ProductOf = std::conditional_t<kIsNarrow<kShape>, simt::NarrowProduct, simt::Product<simt::Accumulator<T>>>;
+using ProductOf =
+    std::conditional_t<kIsNarrow<kShape>, simt::NarrowProduct, simt::Product<simt::Accumulator<T>>>;
 
 // The tile is cut into 16 x 16 squares, which are dealt out to a grid of waves in turn.
 template <class Unit, int kShape>
@@ -20,7 +22,8 @@ class TiledMatmul {
   using Sums = typename Unit::Sums;
   using Product = ProductOf<T, kShape>;
   static constexpr int kRows = kMatrixShapes[kShape].tile.m, kCols = kMatrixShapes[kShape].tile.n;
-  static constexpr int kDepth = kMatrixShapes[kShape].tile.k, kSlabs = kDepth * sizeof(T) / kSlabBytes;
+  static constexpr int kDepth = kMatrixShapes[kShape].tile.k,
+                       kSlabs = kDepth * sizeof(T) / kSlabBytes;
   static constexpr int kThreads = kMatrixShapes[kShape].threads;
   static constexpr Widens kWidens = kMatrixShapes[kShape].widens;
 
@@ -33,11 +36,14 @@ class TiledMatmul {
 
   // A long chain of float32 additions would lose accuracy, and float8's instruction may keep fewer
   // bits. So their sums start afresh after this many steps, and are added to a total.
-  static constexpr int kStepsPerFold = std::is_same_v<T, float> ? 256 / kDepth : std::is_same_v<T, E4M3> ? 2 : 0;
+  static constexpr int kStepsPerFold = std::is_same_v<T, float>  ? 256 / kDepth
+                                       : std::is_same_v<T, E4M3> ? 2
+                                                                 : 0;
 
   template <int kLines, bool kWidened>
-  using Loader = std::conditional_t<kWidened, WideningLoader<T>,
-                                    SlabLoader<sizeof(T), kLines, kSlabs, kThreads, Unit::kLoadsToLds && kSlabs == 1>>;
+  using Loader = std::conditional_t<
+      kWidened, WideningLoader<T>,
+      SlabLoader<sizeof(T), kLines, kSlabs, kThreads, Unit::kLoadsToLds && kSlabs == 1>>;
   using Writer = std::conditional_t<kIsNarrow<kShape>, NarrowBandWriter<std::is_same_v<T, int8_t>>,
                                     BandWriter<T, kBandRows, kCols, kThreads>>;
   using Gathered = Band<simt::Accumulator<T>, kBandRows, kCols>;
@@ -68,7 +74,8 @@ class TiledMatmul {
   static __device__ __forceinline__ uint32_t tile_of_block() {
     constexpr uint32_t kChiplets = Unit::kChiplets;
     const uint32_t chiplet = blockIdx.x % kChiplets, blocks = gridDim.x;
-    return chiplet * (blocks / kChiplets) + simt::smaller(chiplet, blocks % kChiplets) + blockIdx.x / kChiplets;
+    return chiplet * (blocks / kChiplets) + simt::smaller(chiplet, blocks % kChiplets) +
+           blockIdx.x / kChiplets;
   }
 
   // While one stage is multiplied, the next step is on its way to the other. The last step, which
@@ -101,7 +108,8 @@ class TiledMatmul {
   }
 
   template <class Fetch>
-  __device__ __forceinline__ void multiply(const Stage& stage, Sums (&sums)[kDown][kAcross], Fetch fetch) {
+  __device__ __forceinline__ void multiply(const Stage& stage, Sums (&sums)[kDown][kAcross],
+                                           Fetch fetch) {
 #pragma unroll
     for (int slab = 0; slab < kSlabs; ++slab) {
       Fragment<Unit> a[kDown], b[kAcross];
@@ -147,7 +155,8 @@ class TiledMatmul {
 #pragma unroll
       for (int i = 0; i < Unit::kSumsPerLane; ++i) {
         const Place at = Unit::place_of(lane_, i);
-        band.sums[top_ + at.row][left_ + j * kBandCols + at.col] = simt::bits_as<simt::Accumulator<T>>(typename Unit::Sum{squares[j][i]});
+        band.sums[top_ + at.row][left_ + j * kBandCols + at.col] =
+            simt::bits_as<simt::Accumulator<T>>(typename Unit::Sum{squares[j][i]});
       }
     }
   }

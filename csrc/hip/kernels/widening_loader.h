@@ -13,12 +13,17 @@ class WideningLoader {
  public:
   static constexpr int kLines = 128;
 
-  __device__ __forceinline__ WideningLoader(const simt::NarrowProduct& p, const simt::Block& block, bool is_a)
-      : scales_(is_a ? p.a_scales : p.b_scales), dtype_(is_a ? p.a_type : p.b_type), first_k_(block.first_k) {
+  __device__ __forceinline__ WideningLoader(const simt::NarrowProduct& p, const simt::Block& block,
+                                            bool is_a)
+      : scales_(is_a ? p.a_scales : p.b_scales),
+        dtype_(is_a ? p.a_type : p.b_type),
+        first_k_(block.first_k) {
     const int line = simt::smaller<int>(threadIdx.x / 2, (is_a ? block.rows : block.cols) - 1);
-    const char* const corner = is_a ? static_cast<const char*>(p.a.data) + block.a_offset : p.b_bytes(block);
+    const char* const corner =
+        is_a ? static_cast<const char*>(p.a.data) + block.a_offset : p.b_bytes(block);
     line_ = corner + line * (is_a ? p.a : p.b).line_stride;
-    line_scales_ = scales_.of_line(block.outer, block.inner, (is_a ? block.first_row : block.first_col) + line);
+    line_scales_ = scales_.of_line(block.outer, block.inner,
+                                   (is_a ? block.first_row : block.first_col) + line);
   }
 
   __device__ __forceinline__ void fetch(Slab<kLines> (&)[1]) {
@@ -38,14 +43,17 @@ class WideningLoader {
       uint32_t bits[kCount];
 #pragma unroll
       for (int i = 0; i < kCount; ++i) {
-        bits[i] = dtype_ == DType::i4 ? words_[half] >> 4 * i : words_[2 * half + i / 4] >> 8 * (i % 4);
+        bits[i] =
+            dtype_ == DType::i4 ? words_[half] >> 4 * i : words_[2 * half + i / 4] >> 8 * (i % 4);
       }
       float values[kCount];
       simt::widen<Vendor>(dtype_, bits, values);
       simt::Pack<T, kCount> pack;
 #pragma unroll
-      for (int i = 0; i < kCount; ++i) pack.at[i] = T(half * kCount + i < kept_ ? values[i] * scale_ : 0);
-      slabs[0].chunks[slabs[0].slot_of(threadIdx.x / 2, threadIdx.x % 2 * 2 + half)] = simt::bits_as<Chunk>(pack);
+      for (int i = 0; i < kCount; ++i)
+        pack.at[i] = T(half * kCount + i < kept_ ? values[i] * scale_ : 0);
+      slabs[0].chunks[slabs[0].slot_of(threadIdx.x / 2, threadIdx.x % 2 * 2 + half)] =
+          simt::bits_as<Chunk>(pack);
     }
   }
 

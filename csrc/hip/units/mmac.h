@@ -1,6 +1,6 @@
-// Hygon's MMAC: gfx928, 92a, 936, 938 and 946. Releases of DTK spell its builtins differently, and one
-// may know a card before its MMAC. A kernel whose builtin is missing is left empty, and its self-test
-// withdraws it.
+// Hygon's MMAC: gfx928, 92a, 936, 938 and 946. Releases of DTK spell its builtins differently, and
+// one may know a card before its MMAC. A kernel whose builtin is missing is left empty, and its
+// self-test withdraws it.
 #pragma once
 
 #include "hip/units/unit.h"

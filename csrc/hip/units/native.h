@@ -4,7 +4,8 @@
 
 #include "hip/units/unit.h"
 
-#if defined(__gfx928__) || defined(__gfx92a__) || defined(__gfx936__) || defined(__gfx938__) || defined(__gfx946__)
+#if defined(__gfx928__) || defined(__gfx92a__) || defined(__gfx936__) || defined(__gfx938__) || \
+    defined(__gfx946__)
 #include "hip/units/mmac.h"
 #define GPUKERN_HIP_UNIT Mmac
 #elif defined(__gfx90a__) || defined(__gfx942__) || defined(__gfx950__)

@@ -18,7 +18,8 @@ struct WmmaGfx11 : Family {
   static __device__ __forceinline__ Single8 multiply(Tag<_Float16>, Half16 a, Half16 b, Single8 c) {
     return __builtin_amdgcn_wmma_f32_16x16x16_f16_w32(a, b, c);
   }
-  static __device__ __forceinline__ Single8 multiply(Tag<BFloat16>, Short16 a, Short16 b, Single8 c) {
+  static __device__ __forceinline__ Single8 multiply(Tag<BFloat16>, Short16 a, Short16 b,
+                                                     Single8 c) {
     return __builtin_amdgcn_wmma_f32_16x16x16_bf16_w32(a, b, c);
   }
   // Both operands are signed, and the sums wrap.

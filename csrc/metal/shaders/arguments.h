@@ -134,7 +134,7 @@ struct PeakArguments {
 
 enum : int32_t {
   kSimdWidth = 32,
-  kRun = 4,  // elements that a thread loads or stores at once
+  kRun = 4,                 // elements that a thread loads or stores at once
   kWholeAxis = 0x7fffffff,  // as a block's extent
   kMatvecThreads = 256,
   kStreamThreads = 256,

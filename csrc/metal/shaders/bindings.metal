@@ -14,8 +14,10 @@
 template <typename T>
 INLINE const device T* input(constant Binding& binding, const device uchar* own,
                              const device uchar* next, const device uchar* second = nullptr,
-                             const device uchar* third = nullptr, const device uchar* fourth = nullptr,
-                             const device uchar* fifth = nullptr, const device uchar* sixth = nullptr) {
+                             const device uchar* third = nullptr,
+                             const device uchar* fourth = nullptr,
+                             const device uchar* fifth = nullptr,
+                             const device uchar* sixth = nullptr) {
   const uint ahead = binding.places_ahead;
   const device uchar* near = ahead == 0 ? own : ahead == 1 ? next : ahead == 2 ? second : third;
   const device uchar* buffer = ahead < 4 ? near : ahead == 4 ? fourth : ahead == 5 ? fifth : sixth;

@@ -13,8 +13,9 @@ struct Result {
 };
 
 // These three are a shader's last arrays, from number `first` on.
-INLINE Result find_result(constant MatmulArguments& args, constant Launch& launch, int first, uint product,
-                          const device uchar* bias_place, const device uchar* residual_place, device uchar* c_place) {
+INLINE Result find_result(constant MatmulArguments& args, constant Launch& launch, int first,
+                          uint product, const device uchar* bias_place,
+                          const device uchar* residual_place, device uchar* c_place) {
   Result result;
   result.biases = input<float>(launch.arrays[first], bias_place, residual_place, c_place);
   result.residual = input<uchar>(launch.arrays[first + 1], residual_place, c_place);
@@ -24,15 +25,18 @@ INLINE Result find_result(constant MatmulArguments& args, constant Launch& launc
   return result;
 }
 
-INLINE Distance index_in_c(constant MatmulArguments& args, Result result, uint slice, int row, int col) {
+INLINE Distance index_in_c(constant MatmulArguments& args, Result result, uint slice, int row,
+                           int col) {
   return result.c_offset + Distance(slice) * args.slice_stride + row * args.c.leading + col;
 }
 
-INLINE void write_result(constant MatmulArguments& args, Result result, uint slice, int row, int col, float sum) {
+INLINE void write_result(constant MatmulArguments& args, Result result, uint slice, int row,
+                         int col, float sum) {
   sum += args.epilogue.bias_is_vector ? result.biases[col] : args.epilogue.bias_scalar;
   float value = activate(args.epilogue.activation, sum) * args.epilogue.scale;
   if (args.has_residual) {
-    value += read_as(args.c_type, result.residual, Offset(result.residual_offset + row * args.residual.leading + col));
+    value += read_as(args.c_type, result.residual,
+                     Offset(result.residual_offset + row * args.residual.leading + col));
   }
   write_as(args.c_type, result.c, Offset(index_in_c(args, result, slice, row, col)), value);
 }

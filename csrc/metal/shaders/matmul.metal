@@ -17,7 +17,8 @@ constant constexpr int kExactDepth = 1024;
 
 [[max_total_threads_per_threadgroup(THREADS)]] kernel void matmul(
     PRODUCT_PARAMETERS, uint group [[threadgroup_position_in_grid]],
-    uint thread_index [[thread_index_in_threadgroup]], uint simd_index [[simdgroup_index_in_threadgroup]]) {
+    uint thread_index [[thread_index_in_threadgroup]],
+    uint simd_index [[simdgroup_index_in_threadgroup]]) {
   // Not float4: two threads may not write to one vector, as they would in a strip.
   alignas(16) threadgroup float panels[kPanelsSize];
   threadgroup float* a_panel = panels;
@@ -40,7 +41,8 @@ constant constexpr int kExactDepth = 1024;
     clear(sums);
     // One set of panels is enough: other threadgroups on the core work while this one loads, and a
     // second set would leave room for fewer of them.
-    for (const int last = EXACT ? left - min(left, int(kExactDepth)) : 0; left > last; left -= TILE_K) {
+    for (const int last = EXACT ? left - min(left, int(kExactDepth)) : 0; left > last;
+         left -= TILE_K) {
       threadgroup_barrier(mem_flags::mem_threadgroup);  // The panels are free.
       PanelA::stage(a_panel, a, corner.y, k, rows_left, left, int(thread_index));
       PanelB::stage(b_panel, b, corner.x, k, cols_left, left, int(thread_index));
@@ -61,7 +63,8 @@ constant constexpr int kExactDepth = 1024;
         const int2 at = corner + int2(col, i * ROW_STEP + row);
         const float sum = strip[row * kStripPitch + col];
         if (EXACT) {
-          device uint* total = reinterpret_cast<device uint*>(result.c) + index_in_c(args, result, slice, at.y, at.x);
+          device uint* total = reinterpret_cast<device uint*>(result.c) +
+                               index_in_c(args, result, slice, at.y, at.x);
           *total = (is_first ? 0u : *total) + uint(int(sum));
         } else {
           write_result(args, result, slice, at.y, at.x, sum);

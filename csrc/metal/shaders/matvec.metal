@@ -1,6 +1,6 @@
-// A product with one row or one column. Each element of the other operand, the matrix, is used once,
-// so it goes straight to registers. A thread takes a square of 4 lines by 4 of K at a time, and
-// SHARERS threads divide those lines' K between them.
+// A product with one row or one column. Each element of the other operand, the matrix, is used
+// once, so it goes straight to registers. A thread takes a square of 4 lines by 4 of K at a time,
+// and SHARERS threads divide those lines' K between them.
 
 #if MATRIX_IS_A
 typedef OperandA Matrix;
@@ -20,7 +20,8 @@ INLINE float4 factors_at(Vector vector, int k, int count) {
 }
 
 // Adds a square to the sums of its lines.
-INLINE float4 add_square(float4 sums, Matrix matrix, Vector vector, int line, int k, int lines, int depth) {
+INLINE float4 add_square(float4 sums, Matrix matrix, Vector vector, int line, int k, int lines,
+                         int depth) {
   const float4 factors = factors_at(vector, k, depth);
   UNROLL for (int i = 0; i < kRun; ++i) {
     if (Matrix::kAlongK) {
@@ -52,7 +53,8 @@ INLINE float4 add_square(float4 sums, Matrix matrix, Vector vector, int line, in
   // Neighbouring threads read neighbouring memory.
   const int own = int(thread_index);
   const int rank = Matrix::kAlongK ? own % SHARERS : own / kTeams;
-  const int line = (int(job % tiles) * kTeams + (Matrix::kAlongK ? own / SHARERS : own % kTeams)) * kRun;
+  const int line =
+      (int(job % tiles) * kTeams + (Matrix::kAlongK ? own / SHARERS : own % kTeams)) * kRun;
   const int lines = (MATRIX_IS_A ? args.m : args.n) - line;
   const int first_k = int(slice) * args.slice_depth;
   const int depth = lines > 0 ? min(args.k - first_k, int(args.slice_depth)) : 0;
@@ -72,6 +74,7 @@ INLINE float4 add_square(float4 sums, Matrix matrix, Vector vector, int line, in
     if (rank < count) sums += shares[own + count * (Matrix::kAlongK ? 1 : kTeams)];
   }
   for (int i = 0; rank == 0 && i < min(lines, int(kRun)); ++i) {
-    write_result(args, result, slice, MATRIX_IS_A ? line + i : 0, MATRIX_IS_A ? 0 : line + i, sums[i]);
+    write_result(args, result, slice, MATRIX_IS_A ? line + i : 0, MATRIX_IS_A ? 0 : line + i,
+                 sums[i]);
   }
 }

@@ -7,7 +7,9 @@ struct Staged {
   typedef float One;
   typedef float4 Run;
   template <typename X>
-  static INLINE Run run_of(X x, int line, int k, int count) { return x.run(line, k, count); }
+  static INLINE Run run_of(X x, int line, int k, int count) {
+    return x.run(line, k, count);
+  }
 };
 
 template <>
@@ -15,7 +17,9 @@ struct Staged<true> {
   typedef ushort One;
   typedef ushort4 Run;
   template <typename X>
-  static INLINE Run run_of(X x, int line, int k, int count) { return x.bits_of_run(line, k, count); }
+  static INLINE Run run_of(X x, int line, int k, int count) {
+    return x.bits_of_run(line, k, count);
+  }
 };
 
 // kSide is the tile's height for a, and its width for b.
@@ -39,13 +43,16 @@ struct Panel {
   }
 
   // From the operand's line `side` and depth `k`. What lies past its edges becomes zero.
-  static INLINE void stage(threadgroup float* panel, X x, int side, int k, int side_left, int depth_left, int thread_index) {
+  static INLINE void stage(threadgroup float* panel, X x, int side, int k, int side_left,
+                           int depth_left, int thread_index) {
     const int first_line = thread_index / kThreadsPerLine;
     const int start = thread_index % kThreadsPerLine * kRun;
     if (kLinesPerPass > kLines && first_line >= kLines) return;
     side += X::kAlongK ? first_line : start;
     k += X::kAlongK ? start : first_line;
-    threadgroup typename Form::Run* runs = reinterpret_cast<threadgroup typename Form::Run*>(panel) + (first_line * kPitch + start) / kRun;
+    threadgroup typename Form::Run* runs =
+        reinterpret_cast<threadgroup typename Form::Run*>(panel) +
+        (first_line * kPitch + start) / kRun;
 
     // With no branch between them, all of a thread's loads are in flight together.
     if (side_left >= kSide && depth_left >= TILE_K) {
@@ -62,7 +69,8 @@ struct Panel {
   }
 
   static INLINE typename Form::Run run_at(X x, int side, int k, int line, int count) {
-    return X::kAlongK ? Form::run_of(x, side + line, k, count) : Form::run_of(x, side, k + line, count);
+    return X::kAlongK ? Form::run_of(x, side + line, k, count)
+                      : Form::run_of(x, side, k + line, count);
   }
 };
 

@@ -35,11 +35,13 @@ INLINE float float_of_bits(uint dtype, uint bits) {
 INLINE uchar float8_of(uint dtype, float value) {
   const bool is_e5m2 = dtype == TYPE_float8_e5m2;
   const int fraction_bits = is_e5m2 ? 2 : 3, bias = is_e5m2 ? 15 : 7;
-  const uint sign = as_type<uint>(value) >> 24 & 128u, magnitude = as_type<uint>(value) & 0x7fffffffu;
+  const uint sign = as_type<uint>(value) >> 24 & 128u,
+             magnitude = as_type<uint>(value) & 0x7fffffffu;
   const int too_small_by = 128 - bias - int(magnitude >> 23);  // binades
   if (magnitude > 0x7f800000u) return uchar(sign | 127u);
   if (too_small_by > fraction_bits + 1) return uchar(sign);
-  const uint exact = too_small_by <= 0 ? magnitude - (uint(127 - bias) << 23) : (magnitude & 0x7fffffu) | 0x800000u;
+  const uint exact = too_small_by <= 0 ? magnitude - (uint(127 - bias) << 23)
+                                       : (magnitude & 0x7fffffu) | 0x800000u;
   const int dropped = 23 - fraction_bits + (too_small_by <= 0 ? 0 : too_small_by);
   const uint code = (exact + (1u << (dropped - 1)) - 1u + (exact >> dropped & 1u)) >> dropped;
   return uchar(sign | min(code, is_e5m2 ? 124u : 127u));

@@ -37,7 +37,7 @@ class _Cuttable(NamedTuple):
     code: int  # the type that it has on the device
     blocks: tuple[int, ...] = ()  # for scales: the elements of the last two axes that share one
 
-    def index(self, spans: Spans) -> Spans:
+    def part(self, spans: Spans) -> Spans:
         shares = (1,) * (len(self.axes) - len(self.blocks)) + self.blocks
         return tuple(
             slice(None) if size == 1 else slice(span.start // share, -(-span.stop // share))
@@ -119,7 +119,7 @@ class Blockwise:
         upload, kernel_s, download = (min(seconds, wall) for seconds in blocks.seconds)
         operations = (8 if code in COMPLEX else 2) * math.prod(blocks.sizes)
         moved = sum(x.bytes(blocks.sizes) for x in (*blocks.inputs, blocks.out) if x)
-        values = () if outs else (getattr(value, "_array", value),)
+        values: tuple[Any, ...] = () if outs else (getattr(value, "_array", value),)
         return values, blocks.kernel, (upload, kernel_s, download, wall, operations, moved)
 
 
@@ -284,7 +284,7 @@ class _Blocks:
     def _fetch(self, spans: Spans, held: list[Any]) -> list[Any]:
         """Brings `held` up to date: for each input, an index and those elements on the device."""
         started = time.perf_counter()
-        wanted = [x and x.index(spans) for x in self.inputs]
+        wanted = [x and x.part(spans) for x in self.inputs]
         for i, index in enumerate(wanted):
             held[i] = held[i] if held[i] and held[i][0] == index else None
         for i, (x, index) in enumerate(zip(self.inputs, wanted, strict=True)):
@@ -321,7 +321,7 @@ class _Blocks:
             places.append(((*spans[:M], spans[N], spans[M], spans[K]), value.mT))
         copy = _core.copy(self.out.code, False)
         for place, block in places:
-            out = self.out.array[(*self.out.index(place), ...)]
+            out = self.out.array[(*self.out.part(place), ...)]
             pairs = [(block, out)]
             if out.nbytes >= _LEAST_SHARED_BYTES:
                 step = -(-len(out) // _WRITERS)

@@ -59,8 +59,8 @@ def result_code(
     if code is None:
         example = "np.int32" if allowed == (INT32,) else "np.float32"
         raise TypeError(
-            f"matmul: {operands} operands need a wider result; pass out_dtype={example}, or convert "
-            "them, as with .astype(np.float32)"
+            f"matmul: {operands} operands need a wider result; pass out_dtype={example}, or "
+            "convert them, as with .astype(np.float32)"
         )
     if code not in allowed:
         raise TypeError(
@@ -109,7 +109,8 @@ def work_for(
     operands, result = _types(a, b, bool(a_layout or b_layout), forced, asked, out)
     if activation and (result in COMPLEX or (result == INT32 and activation != "relu")):
         raise TypeError(
-            f"matmul: {activation} has no meaning for a {DTYPES[result]} result; leave activation out"
+            f"matmul: {activation} has no meaning for a {DTYPES[result]} result; "
+            "leave activation out"
         )
     layouts = a_layout or PLAIN, b_layout or PLAIN
     packed = layouts[find_code(b) in NARROW][2]

@@ -161,7 +161,7 @@ def _explained_by_overflow(
 
 
 def _lost_in_short_sums(terms: Array) -> Array:
-    """A float8 unit cuts each term toward zero, at a last place that the largest sum so far sets."""
+    """A float8 unit cuts each term toward zero, at a last place set by the largest sum so far."""
     padded = np.pad(terms, [(0, 0), (0, -terms.shape[1] % _SHORT_SUM_TERMS)])
     runs = padded.reshape(len(terms), padded.shape[1] // _SHORT_SUM_TERMS, _SHORT_SUM_TERMS)
     largest = np.maximum(np.abs(runs), np.abs(np.cumsum(runs, axis=2))).max(axis=2, keepdims=True)

@@ -131,7 +131,8 @@ aclError aclrtSynchronizeDevice() {
 aclError aclmdlRICaptureGetInfo(aclrtStream handle, aclmdlRICaptureStatus* status, aclmdlRI*) {
   return acl_call(__func__, [=] {
     stream_at(handle);
-    *status = setting("capturing", 0) ? ACL_MODEL_RI_CAPTURE_STATUS_ACTIVE : ACL_MODEL_RI_CAPTURE_STATUS_NONE;
+    *status = setting("capturing", 0) ? ACL_MODEL_RI_CAPTURE_STATUS_ACTIVE
+                                      : ACL_MODEL_RI_CAPTURE_STATUS_NONE;
   });
 }
 

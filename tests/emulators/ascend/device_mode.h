@@ -1,5 +1,6 @@
-// Included ahead of each kernel file, so that Clang reads it as bisheng's pass for the cores does: with
-// PTO's own device code, and each buffer an address space. The intrinsics come from PTO's cost model.
+// Included ahead of each kernel file, so that Clang reads it as bisheng's pass for the cores does:
+// with PTO's own device code, and each buffer an address space. The intrinsics come from PTO's cost
+// model.
 #pragma once
 
 #define __CCE_AICORE__ 220
@@ -34,7 +35,8 @@ using half = _Float16;
 
 // What the cost model leaves out.
 enum { DSB_DDR, ENTIRE_DATA_CACHE, SINGLE_CACHE_LINE, EVENT_ID7 = 7 };
-void copy_gm_to_ubuf(__ubuf__ void*, __gm__ void*, ...), copy_ubuf_to_gm(__gm__ void*, __ubuf__ void*, ...);
+void copy_gm_to_ubuf(__ubuf__ void*, __gm__ void*, ...),
+    copy_ubuf_to_gm(__gm__ void*, __ubuf__ void*, ...);
 void set_l1_3d_size(uint64_t);
 template <class... Arguments>
 void dcci(Arguments...) {}

@@ -55,10 +55,10 @@ template <class Tile>
 Region region_of(Tile& tile) {
   constexpr int64_t kSize = sizeof(typename Tile::DType), kBytes = Tile::Numel * kSize;
   constexpr Buffer kBuffer = Tile::Loc == TileType::Vec || Tile::Loc == TileType::Bias ? kUnified
-                             : Tile::Loc == TileType::Mat   ? kL1
-                             : Tile::Loc == TileType::Left  ? kL0A
-                             : Tile::Loc == TileType::Right ? kL0B
-                                                            : kL0C;
+                             : Tile::Loc == TileType::Mat                              ? kL1
+                             : Tile::Loc == TileType::Left                             ? kL0A
+                             : Tile::Loc == TileType::Right                            ? kL0B
+                                                                                       : kL0C;
   const int64_t begin = reinterpret_cast<char*>(tile.data()) - base_of(kBuffer);
   const int64_t rows = tile.GetValidRow(), cols = tile.GetValidCol();
   if (rows < 1 || rows > Tile::Rows || cols < 1 || cols > Tile::Cols) {
@@ -120,9 +120,11 @@ void checked_load(Tile& tile, Global& global) {
   }
 }
 
-// The simulator's TSTORE refuses to round sums and ignores AtomicAdd and relu; device code does all.
+// The simulator's TSTORE refuses to round sums and ignores AtomicAdd and relu; device code does
+// all.
 template <pto::STPhase kPhase, class Tile, class Global,
-          pto::AtomicType kAtomic = pto::AtomicType::AtomicNone, pto::ReluPreMode kRelu = pto::ReluPreMode::NoRelu>
+          pto::AtomicType kAtomic = pto::AtomicType::AtomicNone,
+          pto::ReluPreMode kRelu = pto::ReluPreMode::NoRelu>
 void checked_store(Global& global, Tile& tile) {
   const Extent e(tile, global);
   if constexpr (kRelu != pto::ReluPreMode::NoRelu) {

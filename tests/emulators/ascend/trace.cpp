@@ -91,7 +91,8 @@ const char* trace_matmul(int64_t cores, int64_t dtype, int64_t out_dtype, int64_
   p.epilogue.activation = epilogue ? Activation::relu : Activation::none;
   p.epilogue.scale = epilogue == 1 ? 2 : 1;  // With 2, the cube can finish the sums itself.
   const Tile block{static_cast<int>(block_rows), static_cast<int>(block_cols)};
-  return traced([&] { enqueue_matmul({{static_cast<int>(cores), 1}, {}}, p, {block}, kSomewhere); });
+  return traced(
+      [&] { enqueue_matmul({{static_cast<int>(cores), 1}, {}}, p, {block}, kSomewhere); });
 }
 
 const char* trace_add_relu_mul(int64_t dtype, int64_t count, int64_t variant) {

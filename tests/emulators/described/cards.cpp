@@ -24,7 +24,8 @@ constexpr Sheet kSheets[] = {
 
 cuda::Gpu gpu_of(const Sheet& sheet, int ordinal) {
   cuda::Gpu gpu{};
-  gpu.ordinal = ordinal, gpu.capability = sheet.capability, gpu.multiprocessors = sheet.multiprocessors;
+  gpu.ordinal = ordinal, gpu.capability = sheet.capability,
+  gpu.multiprocessors = sheet.multiprocessors;
   gpu.shared_bytes_per_multiprocessor = sheet.shared_kib << 10;
   gpu.shared_bytes_per_block = (sheet.shared_kib - (sheet.capability >= 80)) << 10;
   gpu.l2_bytes = sheet.l2_mib << 20, gpu.largest_cluster = sheet.largest_cluster;
@@ -34,7 +35,8 @@ cuda::Gpu gpu_of(const Sheet& sheet, int ordinal) {
 
 class Described final : public Device {
  public:
-  Described(const Sheet& sheet, int ordinal) : gpu_(gpu_of(sheet, ordinal)), kernels_(cuda::kernels_of(gpu_)) {
+  Described(const Sheet& sheet, int ordinal)
+      : gpu_(gpu_of(sheet, ordinal)), kernels_(cuda::kernels_of(gpu_)) {
     info_.name = sheet.name, info_.emulated = info_.proven = true;
     info_.units = gpu_.multiprocessors, info_.clock_hz = gpu_.clock_hz;
   }
@@ -58,7 +60,8 @@ cudaStream_t cuda::stream_of(Queue&) { throw DeviceError("it runs nothing"); }
 
 DeviceList open_devices() {
   DeviceList devices;
-  for (const Sheet& sheet : kSheets) devices.push_back(std::make_unique<Described>(sheet, int(devices.size())));
+  for (const Sheet& sheet : kSheets)
+    devices.push_back(std::make_unique<Described>(sheet, int(devices.size())));
   return devices;
 }
 

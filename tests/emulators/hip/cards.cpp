@@ -58,7 +58,8 @@ hipError_t remember(hipError_t status) {
 void launch(dim3 grid, dim3 block, hipStream_t stream, std::function<void()> thread) {
   static_cast<void>(api_call([&] {
     const uint64_t threads = uint64_t{grid.x} * block.x;
-    if (threads == 0 || threads > UINT32_MAX || grid.x > max_blocks() || block.x > cards()[current].most_threads()) {
+    if (threads == 0 || threads > UINT32_MAX || grid.x > max_blocks() ||
+        block.x > cards()[current].most_threads()) {
       return hipErrorInvalidConfiguration;
     }
     return enqueue(stream, [=, ordinal = current] {

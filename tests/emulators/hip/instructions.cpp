@@ -19,7 +19,8 @@ struct Location {
 // Of a[line][k], and of b[k][line].
 constexpr Location operand_location(Instruction x, int line, int k) {
   if (x.family == Family::wmma11) return {line, k};
-  if (x.family == Family::wmma12 && x.type <= Type::bf16) return {16 * (k / 4 % 2) + line, 4 * (k / 8) + k % 4};
+  if (x.family == Family::wmma12 && x.type <= Type::bf16)
+    return {16 * (k / 4 % 2) + line, 4 * (k / 8) + k % 4};
   const int per_lane = x.depth * kSize / wave_of(x.family);
   return {16 * (k / per_lane) + line, k % per_lane};
 }
@@ -35,13 +36,15 @@ constexpr Location sum_location(Instruction x, int row, int col) {
 
 // The value of each pattern of a format. An 8-bit one has no infinity, and one NaN of each sign.
 std::vector<float> decode_all(int width, int fraction_bits) {
-  const int sign = 1 << (width - 1), top_exponent = (sign >> fraction_bits) - 1, bias = top_exponent / 2;
+  const int sign = 1 << (width - 1), top_exponent = (sign >> fraction_bits) - 1,
+            bias = top_exponent / 2;
   std::vector<float> values(2 * sign);
   for (int bits = 0; bits < sign; ++bits) {
     const int exponent = bits >> fraction_bits, fraction = bits % (1 << fraction_bits);
     const int significand = exponent ? fraction + (1 << fraction_bits) : fraction;
     values[bits] = std::ldexp(float(significand), (exponent ? exponent : 1) - bias - fraction_bits);
-    if (width == 8 ? bits == sign - 1 : exponent == top_exponent) values[bits] = fraction ? NAN : INFINITY;
+    if (width == 8 ? bits == sign - 1 : exponent == top_exponent)
+      values[bits] = fraction ? NAN : INFINITY;
     values[bits + sign] = -values[bits];
   }
   return values;
@@ -81,9 +84,12 @@ const char* multiply(Instruction x, const Registers* lanes, Decode value_of) {
 }  // namespace
 
 const char* execute(Instruction x, const Registers* lanes) {
-  static const std::vector<float> float16 = decode_all(16, 10), bfloat16 = decode_all(16, 7), e4m3 = decode_all(8, 3);
+  static const std::vector<float> float16 = decode_all(16, 10), bfloat16 = decode_all(16, 7),
+                                  e4m3 = decode_all(8, 3);
   const auto itself = [](auto value) { return value; };
-  const auto by = [](const std::vector<float>& table) { return [values = table.data()](int bits) { return values[bits]; }; };
+  const auto by = [](const std::vector<float>& table) {
+    return [values = table.data()](int bits) { return values[bits]; };
+  };
   if (x.type == Type::f32) return multiply<float, float>(x, lanes, itself);
   if (x.type == Type::f64) return multiply<double, double>(x, lanes, itself);
   if (x.type == Type::i8) return multiply<uint32_t, int8_t>(x, lanes, itself);

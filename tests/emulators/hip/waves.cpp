@@ -19,7 +19,9 @@ constexpr size_t kStackBytes = (64 << 10) + 832;
 // Why a lane stopped: the line of its barrier, an instruction's code, or its end.
 using Stop = int;
 constexpr Stop kFinished = 0, kExchanging = -1000;
-constexpr Stop stop_at(Instruction x) { return -1 - 8 * static_cast<int>(x.family) - static_cast<int>(x.type); }
+constexpr Stop stop_at(Instruction x) {
+  return -1 - 8 * static_cast<int>(x.family) - static_cast<int>(x.type);
+}
 
 alignas(64) char stacks[kMaxThreads][kStackBytes];
 gpukern::emulator::Fibre fibres[kMaxThreads];

@@ -99,7 +99,8 @@ struct Factor {
     const DType dtype = values.layout.element.dtype;
     const char* element = is_b ? values.at(p, product, dtype == DType::i4 ? k / 2 : k, line)
                                : values.at(p, product, line, k);
-    const double x = dtype == DType::i4 ? int4_in_low_bits(*element >> k % 2 * 4) : load(element, dtype);
+    const double x =
+        dtype == DType::i4 ? int4_in_low_bits(*element >> k % 2 * 4) : load(element, dtype);
     const Scales& s = is_b ? p.b_scales : p.a_scales;
     return s.address ? x * load(scales.at(p, product, line / s.lines, k / s.depth), DType::f32) : x;
   }
@@ -108,7 +109,8 @@ struct Factor {
 Operand check_scales(Memory& memory, const MatmulProblem& p, const Scales& x, int64_t lines) {
   if (!x.address) return {};
   const int64_t shape[] = {p.outer, p.inner, ceil_div(lines, x.lines), ceil_div(p.k, x.depth)};
-  const int64_t strides[] = {x.outer_stride / 4, x.inner_stride / 4, x.row_stride / 4, x.col_stride / 4};
+  const int64_t strides[] = {x.outer_stride / 4, x.inner_stride / 4, x.row_stride / 4,
+                             x.col_stride / 4};
   return {x, resolve_strided(memory, x.address, DType::f32, shape, strides), 0};
 }
 
@@ -180,7 +182,8 @@ void launch_matmul(const MatmulKernel& kernel, MockQueue& queue, const MatmulPro
   const Factor left{a, check_scales(memory, p, p.a_scales, p.m), false};
   const Factor right{b, check_scales(memory, p, p.b_scales, p.n), true};
   queue.launch(
-      kernel.name, [=, tf32 = kernel.tf32] { run(p, left, right, c, residual, bias.first.get(), tf32); },
+      kernel.name,
+      [=, tf32 = kernel.tf32] { run(p, left, right, c, residual, bias.first.get(), tf32); },
       {c.first, c.at(p, p.products() - 1, p.m - 1, p.n - 1)}, p.out_dtype);
 }
 

@@ -60,7 +60,8 @@ T __shfl_xor(T value, int distance) {
 inline void __builtin_amdgcn_s_sleep(int /*periods*/) {}
 
 // The slot holds NaN until the lane has waited for its loads.
-inline void __builtin_amdgcn_global_load_lds(void* source, void* first_slot, int bytes, int offset, int) {
+inline void __builtin_amdgcn_global_load_lds(void* source, void* first_slot, int bytes, int offset,
+                                             int) {
   if (bytes != 16 || offset != 0) std::abort();
   emulator::load_to_lds(source, first_slot);
 }

@@ -19,7 +19,8 @@ using Of = typename Vector<T, kCount>::type;
 // Of the modifiers that a builtin takes, only zero is modelled.
 template <Family kFamily, Type kType, int kDepth, class Operand, class... Modifiers>
 struct Builtin {
-  using Sum = std::conditional_t<kType == Type::f64, double, std::conditional_t<kType == Type::i8, int, float>>;
+  using Sum = std::conditional_t<kType == Type::f64, double,
+                                 std::conditional_t<kType == Type::i8, int, float>>;
   using Sums = Of<Sum, 256 / wave_of(kFamily)>;
 
   Sums operator()(Operand a, Operand b, Sums sums, Modifiers... modifiers) const {
@@ -32,14 +33,17 @@ struct Builtin {
 // WMMA is told whether each integer operand is signed.
 template <Family kFamily, class Operand>
 struct Signed {
-  Of<int, 8> operator()(bool a_signed, Operand a, bool b_signed, Operand b, Of<int, 8> sums, bool saturates) const {
-    return Builtin<kFamily, Type::i8, 16, Operand, bool>()(a, b, sums, !a_signed || !b_signed || saturates);
+  Of<int, 8> operator()(bool a_signed, Operand a, bool b_signed, Operand b, Of<int, 8> sums,
+                        bool saturates) const {
+    return Builtin<kFamily, Type::i8, 16, Operand, bool>()(a, b, sums,
+                                                           !a_signed || !b_signed || saturates);
   }
 };
 
 namespace builtins {
 
-#if defined(__gfx928__) || defined(__gfx92a__) || defined(__gfx936__) || defined(__gfx938__) || defined(__gfx946__)
+#if defined(__gfx928__) || defined(__gfx92a__) || defined(__gfx936__) || defined(__gfx938__) || \
+    defined(__gfx946__)
 #undef __has_builtin
 #define __has_builtin(name) EMULATES##name
 #endif
