@@ -183,7 +183,8 @@ __global__ void __launch_bounds__(kThreads) transpose_bytes(const CopyArgs args)
   }
   __syncthreads();
 #pragma unroll
-  for (int row = team; row < kByteTile; row += kTeams) {
+  for (int step = 0; step < kByteTile; step += kTeams) {
+    const int row = team + step;
     if (top + row < p.shape[2] && left + 4 * lane < p.shape[3])
       store(target + (top + row) * p.target_strides[2], tile[row % 4][row / 4][lane]);
   }

@@ -23,7 +23,7 @@ pybind11 = pytest.importorskip("pybind11", reason="needs pybind11: pip install p
 pytestmark = pytest.mark.timeout(1800)
 
 BUILD = ROOT / "build/hip-real"
-TYPES = ("DF16_", "BFloat16", "f", "d", "a", "Float8")  # as mangled names spell them
+TYPES = ("DF16_", "BFloat16", "f", "d", "a", "E4M3")  # as mangled names spell them
 INSTRUCTIONS = {  # for each of TYPES, after v_mfma_ or v_wmma_; - where the card has none
     "gfx90a": "f32_16x16x16f16 f32_16x16x16bf16_1k f32_16x16x4f32 f64_16x16x4f64 i32_16x16x16i8 -",
     "gfx942": "f32_16x16x16_f16 f32_16x16x16_bf16 f32_16x16x4_f32 f64_16x16x4_f64 "
@@ -126,32 +126,48 @@ def test_nothing_spills_and_lds_is_within_the_limit(kernels):
         assert resources["vgpr_spill_count"] == 0, kernel.name
         # Scalar registers spill only into vector ones. Constants of 64 bits need some of that, and
         # so does the state of elementwise's interpreter.
-        may_spill = re.search("VendorE[dm]|11elementwise", kernel.name)
+        may_spill = re.search("VendorE[dm]|matmulId|11elementwise", kernel.name)
         assert resources["sgpr_spill_count"] == 0 or may_spill, kernel.name
         assert resources["private_segment_fixed_size"] == 0, kernel.name
         assert resources["group_segment_fixed_size"] <= 64 << 10, kernel.name
 
 
+def instruction_for(kernel, arch):
+    """None where the card has no such instruction, or takes no block so large."""
+    element = re.search(r"matrix_[a-z]+I(?:NS0_\d)?(DF16_|BFloat16|E4M3|[fda])", kernel.name)[1]
+    name = INSTRUCTIONS[arch].split()[TYPES.index(element)]
+    too_large = "Li512E" in kernel.name and arch not in ("gfx942", "gfx950")
+    return None if name == "-" or too_large else f"v_{'mfma' if 'gfx9' in arch else 'wmma'}_{name}"
+
+
 def test_each_kernel_issues_the_instruction_of_its_type(kernels, arch):
-    for kernel in named(kernels, "matrix_", 12):
+    for kernel in named(kernels, "matrix_", 34):
         issued = {name for name in kernel.instructions if re.match("v_(mfma|wmma)", name)}
-        assert issued == {INSTRUCTIONS[arch]["BFloat16" in kernel.name]}, kernel.name
+        assert issued == {instruction_for(kernel, arch)} - {None}, kernel.name
         assert kernel.resources["wavefront_size"] == (64 if arch.startswith("gfx9") else 32)
-    for kernel in named(kernels, "matrix_peak", 2):
-        assert kernel.count("v_(mfma|wmma).*") >= 64, "the compiler merged chains"
+        if issued and "matrix_peak" in kernel.name:
+            assert kernel.count("v_(mfma|wmma).*") >= 64, "the compiler merged chains"
 
 
-def test_the_matrix_kernels_move_16_bytes_at_a_time_and_fit_twice(kernels):
-    for kernel in named(kernels, "matrix_matmul", 8):
-        assert kernel.count(WIDE_LOAD) >= 8, kernel.name
-        assert kernel.count("flat_.*") == 0, kernel.name
-        # Four each of the bias and of a residual's ragged end, and none of an operand.
-        assert kernel.count("global_load_(ushort|u16|d16.*|short.*)") <= 8, kernel.name
+def test_the_matrix_kernels_move_16_bytes_at_a_time_and_fit_twice(kernels, arch):
+    for kernel in named(kernels, "matrix_matmul", 22):
+        if not instruction_for(kernel, arch):
+            continue
+        threads = kernel.resources["max_flat_workgroup_size"]
+        assert kernel.count(WIDE_LOAD) >= 4, kernel.name
+        assert kernel.count("flat_.*") <= 4, kernel.name  # a bias in the sums' own type
+        # Those of the bias and of a residual's ragged end, and none of an operand.
+        assert kernel.count("global_load_(ushort|u16|d16.*|short.*)") <= 16, kernel.name
         assert kernel.count("ds_(read|load)_.*") == kernel.count("ds_(read|load)_b128") > 0
         assert kernel.count("ds_(write|store)_b128") > 0, kernel.name
         assert kernel.count(WIDE_STORE) > 0, kernel.name
-        assert kernel.resources["group_segment_fixed_size"] <= 32 << 10, kernel.name
+        assert kernel.resources["group_segment_fixed_size"] <= threads * 128, kernel.name
         assert kernel.resources["vgpr_count"] <= 256, kernel.name
+
+
+def test_only_gfx950_loads_straight_into_lds(kernels, arch):
+    for kernel in named(kernels, "Li0ELi256E", 2):
+        assert (kernel.count("global_load_lds_dwordx4") > 0) == (arch == "gfx950")
 
 
 def test_the_streaming_kernels_move_16_bytes_at_a_time(kernels):

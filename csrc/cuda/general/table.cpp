@@ -107,7 +107,9 @@ MatmulKernel widening_kernel(const Gpu& gpu, const simt::Machine& machine, Widen
     const double b_bytes = p.dtype == DType::i4 ? 0.5 : 1, warps = shape.threads() / 32;
     const double rows = double(std::min<int64_t>(shape.rows, p.m));
     const double loads = 2 * b_bytes * kWideningCols + 2 * rows * p.a.element.bytes / b_bytes;
-    const double instructions = 80 + shape.rows * (is_narrow(p.a.element.dtype) ? 8 : 3);
+    // Timings grow with the square of the rows, whose registers leave room for fewer warps.
+    const double instructions =
+        80 + shape.rows * (is_narrow(p.a.element.dtype) ? 8 : shape.rows / 4);
     const double step =
         std::max(warps * std::max(loads, instructions), 1.6 * tile.m * tile.n * tile.k / lanes);
     const int resident = most_widening_warps(shape.rows) / int(warps);
