@@ -125,11 +125,12 @@ def _import_npu_tensor(operation: str, name: str, tensor: Any, stream: int | Non
 
 def _read_on_host(operation: str, name: str, array: Any) -> NDArray[Any]:
     """A Mac's memory is the host's, so MLX shows it as a buffer. PyTorch gives only a copy."""
+    if name == "out":  # MLX's arrays never change, so any two may share their memory.
+        raise TypeError(
+            f"{operation}: out is an MLX array or an mps tensor, which gpukern only reads; "
+            "pass a NumPy array or a CPU tensor"
+        )
     if hasattr(array, "cpu"):
-        if name == "out":
-            raise TypeError(
-                f"{operation}: out is on mps, which gpukern only reads; pass a CPU tensor"
-            )
         return np.asarray(import_array(operation, name, array.cpu(), None))
     if array.dtype == (mlx := sys.modules["mlx.core"]).bfloat16:  # Buffers lack it.
         return np.asarray(array.view(mlx.uint16)).view(DTYPES[BFLOAT16])
