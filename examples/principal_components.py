@@ -8,6 +8,7 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
+from rich.console import Console
 from rich.progress import Progress
 
 import gpukern
@@ -18,7 +19,7 @@ def principal_components(x: np.ndarray, count: int) -> tuple[np.ndarray, np.ndar
 
     The mean is taken out afterwards, which costs digits if it is far larger than the spread.
     """
-    with Progress(transient=True) as bar:
+    with Progress(console=Console(stderr=True), transient=True) as bar:
         task = bar.add_task("x.T @ x", total=None)
         gram, _ = gpukern.matmul(
             x.T, x, progress=lambda done, total: bar.update(task, completed=done, total=total)

@@ -95,7 +95,7 @@ def test_an_emulator_gives_no_measurement_but_raises_if_wrong(mock):
         (lambda: bench.matmul(8, 8), TypeError, "K is None"),
         (lambda: bench.matmul(8, 8.0, 8), TypeError, "N is 8.0"),
         (lambda: bench.matmul(8, 8, -1), ValueError, "K is -1"),
-        (lambda: bench.matmul(dtype=np.int8), TypeError, "dtype"),
+        (lambda: bench.matmul(dtype=np.int16), TypeError, "dtype"),
         (lambda: bench.add_relu_mul(0), ValueError, "size is 0"),
         (lambda: bench.peak(iterations=True), TypeError, "iterations is True"),
         (lambda: bench.launch(cases=[]), ValueError, "cases"),

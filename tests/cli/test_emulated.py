@@ -5,6 +5,7 @@ from support import command
 from support.tools import ROOT, require_emulator
 
 EMULATORS = sorted(path.parent.name for path in ROOT.glob("tests/emulators/*/prepare"))
+EMULATORS.remove("described")  # Those cards have planners, and run nothing.
 
 
 @pytest.mark.parametrize("name", ["check", "bench"])

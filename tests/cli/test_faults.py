@@ -31,7 +31,7 @@ def test_check_blames_only_the_wrong_kernel_and_shows_its_errors():
     failed = ran.rows("fail")
     assert ran.code == 1
     assert {name.split()[1] for name in failed if name.startswith("matmul")} == {"plain"}
-    assert {name.split()[0] for name in failed} <= {"matmul", "attention", "numerics"}  # on it
+    assert {name.split()[0] for name in failed} <= {"matmul", "attention", "complex", "numerics"}
     detail = failed["matmul plain float32"]
     assert re.search(
         r"1 of 176 elements are wrong \(0.568%\); the largest difference is \d", detail
@@ -40,13 +40,13 @@ def test_check_blames_only_the_wrong_kernel_and_shows_its_errors():
 
 
 def test_check_fails_a_kernel_that_only_the_self_test_caught():
-    failed = check("wrong,only=tf32,after=2").rows("fail")
+    failed = check("wrong,only=tf32,after=3").rows("fail")
     assert list(failed) == ["matmul tf32 float32"]
     assert "withdrawn" in failed["matmul tf32 float32"]
 
 
 def test_a_withdrawn_kernel_does_not_fail_its_neighbours():
-    assert list(check("wrong,only=aligned,after=2,times=1").rows("fail")) == [
+    assert list(check("wrong,only=aligned,after=3,times=1").rows("fail")) == [
         "matmul aligned float16"
     ]
 

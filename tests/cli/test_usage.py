@@ -25,7 +25,7 @@ MISTAKES = {
     "bench matmul --shape 0x1x1": "M is 0",
     "bench matmul --shape 1x1x99999999999": "K is 99999999999",
     "bench --shape 2000000000x2000000000x2000000000": "more than the",
-    "bench matmul --dtype int8": "--dtype is 'int8'",
+    "bench matmul --dtype int16": "--dtype is 'int16'",
     "bench matmul --dtype float64 --out-dtype float32": "cannot give float32",
     "bench matmul --kernel nonesuch": "no float16 kernel 'nonesuch'",
     "bench matmul --iterations 0": "--iterations is 0",

@@ -120,4 +120,4 @@ def test_a_call_raises_when_no_kernel_is_left(mock):
 
 def test_the_self_test_runs_once(mock):
     step = "gpukern.matmul(a, a, backend='mock') and mock.counter('launches')"
-    assert outcomes(mock, "", step, step, step) == ["2", "3", "4"]
+    assert outcomes(mock, "", step, step, step) == ["3", "4", "5"]

@@ -45,7 +45,7 @@ CASES = [
     (add, (X,) * 20, {}, ValueError, "20 arrays"),
     (gpukern.zeros, ((2, -1), F32), {}, ValueError, "-1"),
     (gpukern.empty, (2.5, F32), {}, TypeError, "2.5"),
-    (gpukern.empty, (2, "complex64"), {}, TypeError, "complex64"),
+    (gpukern.empty, (2, "int16"), {}, TypeError, "int16"),
 ]
 
 
@@ -162,6 +162,8 @@ ODD += [ones(3), X.astype(object), np.array(["a"]), X.astype("M8[s]"), np.zeros(
 )
 def test_anything_anywhere_works_or_gets_our_own_message(function, good):
     for name, value in itertools.product(inspect.signature(function).parameters, ODD):
+        if name == "progress" and callable(value):
+            continue  # Its errors are its own.
         try:
             with np.errstate(all="ignore"):
                 function(**good | CPU | {name: value})

@@ -45,7 +45,7 @@ def test_a_cpu_device_array_is_shared_with_pytorch():
         (lambda x: x.requires_grad_(), r"\.detach\(\)"),
         (lambda x: torch.complex(x, x).conj().imag, r"\.resolve_neg\(\)"),
         (lambda x: x.to("meta"), "dense array"),
-        (lambda x: x.to(torch.complex64), "float32"),
+        (lambda x: x.to(torch.complex64), "float32|complex64|must be real"),
     ],
 )
 def test_tensors_that_would_give_a_wrong_answer_are_refused(role, spoil, remedy):

@@ -43,7 +43,7 @@ def test_each_type_burns_and_one_wrong_bit_fails(mock, dtype):
     assert run(*BURN, "--dtype", dtype).code == 1
 
 
-@pytest.mark.parametrize(("dtype", "device"), [("int8", "mock:0"), ("float64", "mock:1")])
+@pytest.mark.parametrize(("dtype", "device"), [("int16", "mock:0"), ("float64", "mock:1")])
 def test_a_type_that_the_device_lacks(mock, dtype, device):
     ran = run("burn", "--dtype", dtype, "--device", device)
     assert ran.code == 2 and "float32" in ran.err

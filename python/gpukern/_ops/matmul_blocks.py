@@ -7,6 +7,7 @@ last one's result.
 import itertools
 import math
 import time
+import traceback
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
@@ -108,6 +109,7 @@ class Blockwise:
                 blocks.run(room, bool(self._progress), self._progress or (lambda done, total: None))
                 break
             except MemoryError as error:
+                traceback.clear_frames(error.__traceback__)  # They hold the attempt's blocks.
                 if attempt == _ATTEMPTS or (
                     blocks.has_written and inputs[3] is not None and value is out
                 ):

@@ -100,6 +100,26 @@ def _scaled(subject: Subject, shape: tuple[int, int, int], a_type: int, depth: i
     return error_of(matmul(a, b, bias=bias, device=subject.device, verify=True))
 
 
+def _scaled_exactly(
+    subject: Subject, shape: tuple[int, int, int], a_type: int, depth: int | None
+) -> float:
+    """Small integers, with powers of two as scales, leave no room for a wrong last bit."""
+    m, n, k = shape
+
+    def operand(shape: tuple[int, int], dtype: DType, block: Block, seed: int) -> Quantized:
+        scales = np.exp2(np.round(quantized(shape, dtype, block, seed).scales * largest_of(dtype)))
+        return Quantized(small_integers(shape, dtype, seed), scales, block)
+
+    narrow = a_type in NARROW
+    b = operand((k, n), subject.dtype, (depth, 128 if depth and narrow else 1), 2)
+    a: Any = small_integers((m, k), DTYPES[a_type], 1)
+    a = operand((m, k), a.dtype, (1, depth), 1) if narrow else a
+    expected = (a.dequantize() if narrow else a.astype(np.float32)) @ b.dequantize()
+    b = on_device(b, subject.device) if subject.dtype is DTYPES[INT4] else b
+    value = np.asarray(matmul(a, b, device=subject.device))
+    return require_equal(f"{m}x{n}x{k}", value, expected)
+
+
 def _narrow_samples(subject: Subject) -> Iterator[Sample]:
     """A kernel refuses the types of `a`, and the blocks, that it does not take."""
     m, n, k = (min(side, 256) for side in subject.tile)
@@ -110,6 +130,8 @@ def _narrow_samples(subject: Subject) -> Iterator[Sample]:
         if own == INT8:
             yield partial(_integers, subject, shape)
         for depth, a_type in itertools.product((None, 128), a_types):
+            if shape is ragged:
+                yield partial(_scaled_exactly, subject, shape, a_type, depth)
             yield partial(_scaled, subject, shape, a_type, depth)
     if subject.units:  # Enough tiles that every unit of the device computes some.
         side = math.isqrt(subject.units) + 1
