@@ -31,7 +31,7 @@ def choice(card, shape, dtype, products=1):
     ("card", "kernels"),
     [
         ("T4", "fma_large fma_large fma fma_widening"),
-        ("A100", "mma_128x128 fma_large mma_f64 mma_8bit_128x128"),
+        ("A100", "mma_128x128 fma_large mma_8bit_128x128_residues mma_8bit_128x128"),
         ("4090", "mma_128x128 fma_large mma_8bit_128x128_residues mma_8bit_128x128"),
         ("5090", "mma_128x128 fma_large mma_8bit_128x128_residues mma_8bit_128x128"),
         ("H20", "wgmma_ fma_large wgmma_int8_128x256_residues wgmma_int8"),

@@ -16,9 +16,13 @@ simt::Machine machine_of(const Gpu& gpu) {
 
 // Multiply-adds a clock in one multiprocessor's tensor cores, through mma.sync.
 double tensor_lanes(const Gpu& gpu, int element_bytes) {
-  constexpr double kMostOfMmaSync = 1300;  // Hopper's whole rate needs wgmma.
+  // From Hopper on, the whole rate needs newer instructions. An H20 is taken to lose an H100's
+  // share.
+  constexpr double kMostOfMmaSync = 1300, kOfAnH100 = 2048;
   if (element_bytes == 8) return gpu.lanes.tensor_f64;
-  return 2 * std::min<double>(gpu.lanes.tensor_f16, kMostOfMmaSync) / element_bytes;
+  const double lanes = gpu.lanes.tensor_f16;
+  const double most = gpu.capability == 90 ? kMostOfMmaSync * lanes / kOfAnH100 : kMostOfMmaSync;
+  return 2 * std::min(lanes, most) / element_bytes;
 }
 
 // Lines that start halfway through one of L2's 32-byte sectors take longer to copy.
