@@ -74,7 +74,11 @@ void plan_copy(Plan& plan, const View& target, const View& source) {
   ProgramWriter writer;
   writer.input(0);
   const View* const inputs[] = {&source};
-  plan_program(plan, is_integer(from) ? to : from, writer.finish(), inputs, target);
+  // float32 holds every narrow value, and some old GPUs have no 64-bit integers.
+  const DType through = is_narrow(from) && is_narrow(to) ? DType::f32
+                        : is_integer(from)               ? to
+                                                         : from;
+  plan_program(plan, through, writer.finish(), inputs, target);
 }
 
 Array unless_it_fits(Plan& plan, const View& view, bool fits, DType dtype) {
