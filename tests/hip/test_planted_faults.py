@@ -55,7 +55,7 @@ def verdict(emulator, tmp_path):
         ("-D__gfx936__", "float16 float32 float64 int8"),
         ("-D__gfx938__", "float16 float32 float64 int8"),
         ("-D__gfx938__ -DEMULATE_ONLY_HCU_BUILTINS", "float16 int8"),
-        ("-D__gfx946__", "float16 float32 int8"),
+        ("-D__gfx946__", "float16 int8"),
         ("-D__gfx90a__", "float16 float32 float64 int8"),
         ("-D__gfx942__", "float16 float32 float64 int8"),
     ],

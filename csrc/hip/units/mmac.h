@@ -14,6 +14,13 @@ namespace gpukern::hip {
 #define GPUKERN_MMAC_FLAGS 0
 #endif
 
+// On later cards the oldest builtins do not compile, or set those flags.
+#if defined(__gfx928__) || defined(__gfx936__)
+#define GPUKERN_MMAC_OLD_NAMES 1
+#else
+#define GPUKERN_MMAC_OLD_NAMES 0
+#endif
+
 struct Mmac : Family {
   static constexpr int kWave = 64, kRuns = 4;
 
@@ -32,7 +39,7 @@ struct Mmac : Family {
   static __device__ __forceinline__ Single4 multiply(Tag<BFloat16>, Short4 a, Short4 b, Single4 c) {
     return __builtin_hcu_mmac_f32_16x16x16_bf16_lit_lts(a, b, c, false, false);
   }
-#elif !defined(__gfx92a__) && __has_builtin(__builtin_amdgcn_mmac_f32_16x16x16f16)
+#elif GPUKERN_MMAC_OLD_NAMES && __has_builtin(__builtin_amdgcn_mmac_f32_16x16x16f16)
   static __device__ __forceinline__ Single4 multiply(Tag<_Float16>, Half4 a, Half4 b, Single4 c) {
     return __builtin_amdgcn_mmac_f32_16x16x16f16(a, b, c);
   }
@@ -52,7 +59,7 @@ struct Mmac : Family {
   static __device__ __forceinline__ Int4 multiply(Tag<int8_t>, Int2 a, Int2 b, Int4 c) {
     return __builtin_hcu_mmac_i32_16x16x32_i8_lit_clamp_lts(a, b, c, false, false, false);
   }
-#elif !defined(__gfx92a__) && __has_builtin(__builtin_amdgcn_mmac_i32_16x16x32i8)
+#elif GPUKERN_MMAC_OLD_NAMES && __has_builtin(__builtin_amdgcn_mmac_i32_16x16x32i8)
   static __device__ __forceinline__ Int4 multiply(Tag<int8_t>, long a, long b, Int4 c) {
     return __builtin_amdgcn_mmac_i32_16x16x32i8(a, b, c);
   }
@@ -62,11 +69,12 @@ struct Mmac : Family {
   }
 #endif
 
-#if GPUKERN_MMAC_FLAGS && __has_builtin(__builtin_hcu_mmac_16x16x8_f32_lit_lts)
+  // gfx92a and gfx946 lack this depth.
+#if defined(__gfx938__) && __has_builtin(__builtin_hcu_mmac_16x16x8_f32_lit_lts)
   static __device__ __forceinline__ Single4 multiply(Tag<float>, Single2 a, Single2 b, Single4 c) {
     return __builtin_hcu_mmac_16x16x8_f32_lit_lts(a, b, c, false, false);
   }
-#elif !defined(__gfx92a__) && __has_builtin(__builtin_hcu_mmac_16x16x8_f32)
+#elif GPUKERN_MMAC_OLD_NAMES && __has_builtin(__builtin_hcu_mmac_16x16x8_f32)
   static __device__ __forceinline__ Single4 multiply(Tag<float>, Single2 a, Single2 b, Single4 c) {
     return __builtin_hcu_mmac_16x16x8_f32(a, b, c);
   }
