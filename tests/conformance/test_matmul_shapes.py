@@ -120,6 +120,7 @@ def test_more_tiles_than_the_device_takes_at_once(forced):
     forced.exact((40_001, 3, 24))
 
 
+@batched
 @pytest.mark.hardware
 def test_more_products_than_a_grid_dimension_holds(forced):
     forced.exact((2, 1, 4), ((65_537,), (65_537,)))
