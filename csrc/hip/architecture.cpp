@@ -5,9 +5,9 @@ namespace {
 
 // What units/ has code for.
 constexpr MatrixUnit kGfx928 = {"mmac", 64, {16, 512}, {8, 128}, {}, {32, 1024}, {}};
-constexpr MatrixUnit kGfx92a = {"mmac", 64, {16, 512}, {}, {}, {32, 1024}, {}};
+constexpr MatrixUnit kGfx92a = {"mmac", 64, {16, 512}, {4, 64}, {}, {32, 1024}, {}};
 constexpr MatrixUnit kGfx936 = {"mmac", 64, {16, 1024}, {8, 128}, {4, 64}, {32, 2048}, {}};
-constexpr MatrixUnit kGfx946 = {"mmac", 64, {16, 1024}, {}, {}, {32, 2048}, {}};
+constexpr MatrixUnit kGfx946 = {"mmac", 64, {16, 1024}, {4, 128}, {}, {32, 2048}, {}};
 constexpr MatrixUnit kCdna2 = {"mfma", 64, {16, 512}, {4, 128}, {4, 128}, {16, 512}, {}};
 constexpr MatrixUnit kCdna3 = {"mfma", 64, {16, 1024}, {4, 128}, {4, 128}, {32, 2048}, {}, 512};
 constexpr MatrixUnit kCdna4 = {"mfma",  64,         {32, 2048}, {4, 128},

@@ -51,11 +51,11 @@ def verdict(emulator, tmp_path):
 @pytest.mark.parametrize(
     ("flags", "types"),
     [
-        ("-D__gfx92a__", "float16 int8"),
+        ("-D__gfx92a__", "float16 float32 int8"),
         ("-D__gfx936__", "float16 float32 float64 int8"),
         ("-D__gfx938__", "float16 float32 float64 int8"),
         ("-D__gfx938__ -DEMULATE_ONLY_HCU_BUILTINS", "float16 int8"),
-        ("-D__gfx946__", "float16 int8"),
+        ("-D__gfx946__", "float16 float32 int8"),
         ("-D__gfx90a__", "float16 float32 float64 int8"),
         ("-D__gfx942__", "float16 float32 float64 int8"),
     ],

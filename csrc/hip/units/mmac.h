@@ -63,13 +63,17 @@ struct Mmac : Family {
   static __device__ __forceinline__ Int4 multiply(Tag<int8_t>, long a, long b, Int4 c) {
     return __builtin_amdgcn_mmac_i32_16x16x32i8(a, b, c);
   }
+#elif defined(__gfx92a__) && __has_builtin(__builtin_hcu_mmac_i32_16x16x32_i8_clamp)
+  static __device__ __forceinline__ Int4 multiply(Tag<int8_t>, Int2 a, Int2 b, Int4 c) {
+    return __builtin_hcu_mmac_i32_16x16x32_i8_clamp(a, b, c, false);
+  }
 #elif __has_builtin(__builtin_hcu_mmac_i32_16x16x32_i8)
   static __device__ __forceinline__ Int4 multiply(Tag<int8_t>, Int2 a, Int2 b, Int4 c) {
     return __builtin_hcu_mmac_i32_16x16x32_i8(a, b, c);
   }
 #endif
 
-  // gfx92a and gfx946 lack this depth.
+  // gfx92a and gfx946 have only half the others' depth.
 #if defined(__gfx938__) && __has_builtin(__builtin_hcu_mmac_16x16x8_f32_lit_lts)
   static __device__ __forceinline__ Single4 multiply(Tag<float>, Single2 a, Single2 b, Single4 c) {
     return __builtin_hcu_mmac_16x16x8_f32_lit_lts(a, b, c, false, false);
@@ -77,6 +81,14 @@ struct Mmac : Family {
 #elif GPUKERN_MMAC_OLD_NAMES && __has_builtin(__builtin_hcu_mmac_16x16x8_f32)
   static __device__ __forceinline__ Single4 multiply(Tag<float>, Single2 a, Single2 b, Single4 c) {
     return __builtin_hcu_mmac_16x16x8_f32(a, b, c);
+  }
+#elif defined(__gfx946__) && __has_builtin(__builtin_hcu_mmac_16x16x4_f32_vstep_lts)
+  static __device__ __forceinline__ Single4 multiply(Tag<float>, float a, float b, Single4 c) {
+    return __builtin_hcu_mmac_16x16x4_f32_vstep_lts(a, b, c, 0, false);
+  }
+#elif defined(__gfx92a__) && __has_builtin(__builtin_hcu_mmac_16x16x4_f32)
+  static __device__ __forceinline__ Single4 multiply(Tag<float>, float a, float b, Single4 c) {
+    return __builtin_hcu_mmac_16x16x4_f32(a, b, c);
   }
 #endif
 

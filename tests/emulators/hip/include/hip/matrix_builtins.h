@@ -54,14 +54,23 @@ namespace builtins {
 #define EMULATES__builtin_hcu_mmac_f32_16x16x16_f16 1
 constexpr Builtin<Family::mmac, Type::f16, 16, Of<_Float16, 4>> __builtin_hcu_mmac_f32_16x16x16_f16;
 constexpr Builtin<Family::mmac, Type::bf16, 16, Of<short, 4>> __builtin_hcu_mmac_f32_16x16x16_bf16;
+#ifdef __gfx92a__
+#define EMULATES__builtin_hcu_mmac_i32_16x16x32_i8_clamp 1
+constexpr Builtin<Family::mmac, Type::i8, 32, Of<int, 2>, bool> __builtin_hcu_mmac_i32_16x16x32_i8_clamp;
+#define EMULATES__builtin_hcu_mmac_16x16x4_f32 1
+constexpr Builtin<Family::mmac, Type::f32, 4, float> __builtin_hcu_mmac_16x16x4_f32;
+#else
 #define EMULATES__builtin_hcu_mmac_i32_16x16x32_i8 1
 constexpr Builtin<Family::mmac, Type::i8, 32, Of<int, 2>> __builtin_hcu_mmac_i32_16x16x32_i8;
+#endif
 #elif defined(__gfx938__) || defined(__gfx946__)
 #define EMULATES__builtin_hcu_mmac_f32_16x16x16_f16_lit_lts 1
 constexpr Builtin<Family::mmac, Type::f16, 16, Of<_Float16, 4>, bool, bool> __builtin_hcu_mmac_f32_16x16x16_f16_lit_lts;
 constexpr Builtin<Family::mmac, Type::bf16, 16, Of<short, 4>, bool, bool> __builtin_hcu_mmac_f32_16x16x16_bf16_lit_lts;
 #define EMULATES__builtin_hcu_mmac_i32_16x16x32_i8_lit_clamp_lts 1
 constexpr Builtin<Family::mmac, Type::i8, 32, Of<int, 2>, bool, bool, bool> __builtin_hcu_mmac_i32_16x16x32_i8_lit_clamp_lts;
+#define EMULATES__builtin_hcu_mmac_16x16x4_f32_vstep_lts 1
+constexpr Builtin<Family::mmac, Type::f32, 4, float, int, bool> __builtin_hcu_mmac_16x16x4_f32_vstep_lts;
 #define EMULATES__builtin_hcu_mmac_16x16x8_f32_lit_lts 1
 constexpr Builtin<Family::mmac, Type::f32, 8, Of<float, 2>, bool, bool> __builtin_hcu_mmac_16x16x8_f32_lit_lts;
 #define EMULATES__builtin_hcu_mmac_16x16x4_f64_vstep_lts 1
