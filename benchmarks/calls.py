@@ -1,6 +1,8 @@
 """Times whole calls on an NVIDIA card beside CuPy and PyTorch, by the host's clock.
 
-python benchmarks/calls.py [round_trips] [kept_results] [enqueueing] [start_up] [streaming]
+python benchmarks/calls.py [GROUP ...]
+
+The groups are round_trips, after_numpy, kept_results, enqueueing, streaming and start_up.
 """
 
 import statistics
@@ -63,6 +65,9 @@ def matmul_round_trip(size: int, calls: int) -> None:
     contenders: Contenders = {
         "gpukern": lambda: gpukern.matmul(a, b, backend="cuda"),
         "gpukern, into the caller's out=": lambda: gpukern.matmul(a, b, out=out, backend="cuda"),
+        "gpukern, all three pinned beforehand": lambda: gpukern.matmul(
+            pinned_a, pinned_b, out=pinned_c, backend="cuda"
+        ),
         "CuPy": lambda: (cupy.asarray(a) @ cupy.asarray(b)).get(),
         "PyTorch": lambda: (torch.from_numpy(a).cuda() @ torch.from_numpy(b).cuda()).cpu().numpy(),
         "PyTorch, all three pinned beforehand": torch_pinned,
@@ -84,6 +89,9 @@ def add_relu_mul_round_trip() -> None:
     gpukern.add_relu_mul(x, 1.0, 2.0, backend="cuda", verify=True)
     contenders: Contenders = {
         "gpukern": lambda: gpukern.add_relu_mul(x, 1.0, 2.0, backend="cuda"),
+        "gpukern, both pinned beforehand": lambda: gpukern.add_relu_mul(
+            pinned_x, 1.0, 2.0, out=pinned_y, backend="cuda"
+        ),
         "CuPy, fused": lambda: fused(cupy.asarray(x)).get(),
         "CuPy, fused, both pinned beforehand": cupy_pinned,
     }
@@ -95,6 +103,29 @@ def round_trips() -> None:
     for size, calls in ((4096, 3), (1024, 20), (64, 200)):
         matmul_round_trip(size, calls)
     add_relu_mul_round_trip()
+
+
+def after_numpy() -> None:
+    """OpenBLAS's threads spin for a while after each product, on the cores that we stage with."""
+    square = RANDOM.standard_normal((512, 512), np.float32)
+    for size in (4096, 2048, 1024):
+        a, b = RANDOM.standard_normal((2, size, size), np.float32).astype(np.float16)
+
+        def seconds(before: Callable[[], Any], a: np.ndarray = a, b: np.ndarray = b) -> float:
+            before()
+            start = time.perf_counter()
+            gpukern.matmul(a, b, backend="cuda")
+            return time.perf_counter() - start
+
+        preludes = {
+            "after a NumPy product": lambda: square @ square,
+            "quiet": lambda: time.sleep(0.002),
+        }
+        figures = {}
+        for name, before in preludes.items():
+            time.sleep(0.3)
+            figures[name] = statistics.median(seconds(before) for _ in range(31))
+        report(f"gpukern alone, NumPy in and out, float16 {size}^3", figures)
 
 
 def kept_results() -> None:
@@ -187,7 +218,10 @@ def streaming() -> None:
 
 
 if __name__ == "__main__":
-    groups = {f.__name__: f for f in (round_trips, kept_results, enqueueing, streaming, start_up)}
+    groups = {
+        f.__name__: f
+        for f in (round_trips, after_numpy, kept_results, enqueueing, streaming, start_up)
+    }
     if unknown := set(sys.argv[1:]) - set(groups):
         sys.exit(f"unknown: {', '.join(unknown)}\n{__doc__}")
     device = gpukern.devices("cuda")[0]

@@ -19,13 +19,15 @@ import gpukern
 DTYPES = [torch.float16, torch.bfloat16, torch.float32, torch.float64]
 WORST_SHOWN = 3
 
+Spoil = Callable[[torch.Tensor], torch.Tensor]  # changes the values of a float32 operand
+
 
 class Shape(NamedTuple):
     batch: int
     m: int
     n: int
     k: int
-    spoil: Callable[[torch.Tensor], torch.Tensor] | None = None  # changes b's values
+    spoil: Spoil | None = None
 
 
 def between(draw: random.Random, least: int, most: int) -> int:
@@ -51,11 +53,23 @@ def shallow(draw: random.Random) -> Shape:
     return Shape(1, between(draw, 256, 8192), between(draw, 256, 8192), between(draw, 2, 79))
 
 
-def tiny_values(draw: random.Random) -> Shape:
-    return Shape(1, *(8 * between(draw, 128, 384) for _ in range(3)), lambda b: b * 1e-30)
+def with_values(spoil: Spoil) -> Callable[[random.Random], Shape]:
+    return lambda draw: Shape(1, *(8 * between(draw, 128, 512) for _ in range(3)), spoil)
 
 
-CLASSES = {draw.__name__: draw for draw in (stacks, tall, deep, shallow, tiny_values)}
+def sprinkled(draw: random.Random) -> Shape:
+    """From one element in a million to one in ten is NaN, or infinite with either sign."""
+    share, value = 1 / between(draw, 10, 10**6), draw.choice([math.nan, math.inf])
+    return with_values(lambda x: torch.where(torch.rand_like(x) < share, x * value, x))(draw)
+
+
+CLASSES = {
+    **{draw.__name__: draw for draw in (stacks, tall, deep, shallow)},
+    "tiny": with_values(lambda x: x * 1e-30),
+    "huge": with_values(lambda x: x * 1e30),
+    "tails": with_values(lambda x: (20 * x).softmax(-1)),
+    "special": sprinkled,
+}
 
 
 def speed_up(shape: Shape, dtype: torch.dtype, transposed: bool) -> tuple[float, str]:
@@ -65,14 +79,16 @@ def speed_up(shape: Shape, dtype: torch.dtype, transposed: bool) -> tuple[float,
         torch.randn(batch, *sides, dtype=dtype, device="cuda").squeeze(0)
         for sides in ((m, k), (n, k) if transposed else (k, n), (m, n))
     )
+    if spoil:
+        a, b = (spoil(a), b) if m % 16 else (a, spoil(b))
     b = b.mT if transposed else b
-    b = spoil(b) if spoil else b
 
     def ours(_: int) -> str:
         return gpukern.matmul(a, b, out=c, stream=torch.cuda.current_stream().cuda_stream).kernel
 
     kernel, exact = ours(0), a.double() @ b.double()
-    if not (c - exact).norm() <= torch.finfo(dtype).eps * (2 + k**0.5 / 8) * exact.norm():
+    found, exact = (x.nan_to_num(1, 2, 3) for x in (c.double(), exact))
+    if not (found - exact).norm() <= torch.finfo(dtype).eps * (2 + k**0.5 / 8) * exact.norm():
         raise SystemExit(f"{shape} in {dtype} is wrong, with kernel {kernel}")
     samples = Timer().compare([ours, lambda _: torch.matmul(a, b, out=c)], "graph", 4, 0.01)
     return statistics.median(samples[1]) / statistics.median(samples[0]), kernel

@@ -93,6 +93,13 @@ def other_shapes(kernel: str | None) -> Iterator[Case]:
     yield product("float32", (32, 32, 32), kernel, batch=1000)
 
 
+def stacks(kernel: str | None) -> Iterator[Case]:
+    for dtype in ("float32", "float64"):
+        for shape in ((1, 1, 3), (3, 1, 3), (2, 2, 2), (3, 3, 3), (8, 8, 8)):
+            for batch in (1000, 100_000):
+                yield product(dtype, shape, kernel, batch=batch)
+
+
 def burst(call: Callable[[], Array], seconds: float) -> tuple[list[float], Array]:
     """The times of back-to-back calls, less the first if it only woke the threads; and a result."""
     samples: list[float] = []
@@ -119,7 +126,7 @@ def measure(case: Case, rounds: int, seconds: float) -> tuple[float, float]:
 
 
 def main() -> None:
-    groups = {"large": large, "shapes": other_shapes}
+    groups = {"large": large, "shapes": other_shapes, "stacks": stacks}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=groups)
     parser.add_argument("--kernel", help="an instruction set other than the widest")

@@ -161,7 +161,7 @@ GROUPS: dict[str, Callable[[], Iterator[Case]]] = {
 def other_kernels(timer: Timer, case: Case, launches: int) -> dict[str, float]:
     times = {}
     for kernel in gpukern.kernels("matmul", backend="cuda", dtype=case.dtype):
-        if kernel.name.startswith(("fma", "direct", "matvec")):
+        if kernel.name.startswith(("fma", "thin", "matvec")):
             continue
         try:
             case.ours(0, kernel=kernel.name)
@@ -215,13 +215,15 @@ def larger_than_the_card(side: int = 26_000) -> None:
     print(f"larger-than-the-card: {empty / full:.2f}x ({full:.2f} s, and {empty:.2f} s with room)")
 
 
-def int8_on_the_cpu() -> None:
+def on_the_cpu(name: str) -> None:
     for side in (1024, 2048, 4096):
         a, b = (torch.randint(-128, 128, (side, side), dtype=torch.int8) for _ in range(2))
-        out = torch.zeros((side, side), dtype=torch.int32)
+        peer, out = torch._int_mm, torch.zeros((side, side), dtype=torch.int32)
+        if name == "bfloat16-cpu":
+            peer, (a, b, out) = torch.mm, torch.randn(3, side, side, dtype=torch.bfloat16)
         calls = [
             partial(gpukern.matmul, a, b.T, out=out, backend="cpu"),
-            partial(torch._int_mm, a, b.T, out=out),
+            partial(peer, a, b.T, out=out),
         ]
         times: list[list[float]] = [[], []]
         for _ in range(3):
@@ -231,12 +233,13 @@ def int8_on_the_cpu() -> None:
                     start = time.perf_counter()
                     call()
                     samples.append(time.perf_counter() - start)
-        ours, peer = map(statistics.median, times)
-        print(f"int8-cpu {side}^3: {peer / ours:.2f}x ({2 * side**3 / ours / 1e12:.2f} TOPS)")
+        ours, theirs = map(statistics.median, times)
+        print(f"{name} {side}^3: {theirs / ours:.2f}x ({2 * side**3 / ours / 1e12:.2f} TOPS)")
 
 
 def main() -> None:
-    others = {"larger-than-the-card": larger_than_the_card, "int8-cpu": int8_on_the_cpu}
+    others = {name: partial(on_the_cpu, name) for name in ("int8-cpu", "bfloat16-cpu")}
+    others["larger-than-the-card"] = partial(larger_than_the_card)
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("groups", nargs="*", metavar="GROUP", help=", ".join([*GROUPS, *others]))
     parser.add_argument("--kernels", action="store_true")

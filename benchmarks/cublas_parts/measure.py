@@ -7,9 +7,10 @@ from importlib import metadata
 import torch
 
 import gpukern
+from cublas_parts import lt
 from cublas_parts.cases import GROUPS, Case
 from cublas_parts.results import MODES, Result, Run
-from cublas_parts.timing import Timer
+from cublas_parts.timing import Launch, Timer
 
 BURST_SECONDS, MAX_LAUNCHES = 1.5e-3, 64
 SCALE = 0.5
@@ -29,6 +30,7 @@ class Contest:
 
     def __init__(self, case: Case, cache_bytes: int) -> None:
         self.case = case
+        self.tolerance = TOLERANCES["tf32" if case.tf32 else case.dtype]
         torch.backends.cuda.matmul.allow_tf32 = case.tf32
         size = getattr(torch, case.dtype).itemsize
         rough_seconds = max(case.operations * size / 1.4e15, case.elements * size / 3e12)
@@ -65,6 +67,21 @@ class Contest:
             a, b, c = self.sets[index % len(self.sets)]
             torch.matmul(a, b, out=c)
 
+    def best_of_lt(self, timer: Timer) -> Launch:
+        """The quickest of cuBLASLt's algorithms whose result is right."""
+        a, b, c = self.sets[0]
+        exact, times = a.double() @ b.double(), {}
+        for product in lt.algorithms(a, b, c, self.case.tf32):
+
+            def launch(index: int, product: lt.Product = product) -> None:
+                product(*self.sets[index % len(self.sets)])
+
+            c.fill_(math.nan)
+            launch(0)
+            if (c - exact).norm() <= 100 * self.tolerance * exact.norm():
+                times[launch] = timer.glance(launch, min(self.launches, 8))
+        return min(times, key=times.__getitem__)
+
     def check(self) -> tuple[float, float, bool]:
         """Our error and the peer's, and whether ours is right in norm and in every element."""
         a, b, c = self.sets[0]
@@ -79,8 +96,7 @@ class Contest:
         difference = c - exact
         error = float(difference.norm() / exact.norm())
         worst = float(difference.abs().max() / exact.abs().max())
-        tolerance = TOLERANCES["tf32" if self.case.tf32 else self.case.dtype]
-        return error, peer_error, error <= tolerance and worst <= 4 * tolerance
+        return error, peer_error, error <= self.tolerance and worst <= 4 * self.tolerance
 
 
 def measure_case(timer: Timer, group: str, case: Case) -> Result:
@@ -89,9 +105,10 @@ def measure_case(timer: Timer, group: str, case: Case) -> Result:
     contest.peer(0)  # cuBLAS cannot set itself up while a graph is being captured
     ours, peer = {}, {}
     for mode in MODES:
-        seconds = 0 if not GROUPS[group].listed else 0.25 if mode == "graph" else 0.05
+        seconds = 0 if not GROUPS[group].listed else 0.25 if mode in ("graph", "lt") else 0.05
+        rival, way = (contest.best_of_lt(timer), "graph") if mode == "lt" else (contest.peer, mode)
         ours[mode], peer[mode] = timer.compare(
-            [contest.ours, contest.peer], mode, contest.launches, seconds
+            [contest.ours, rival], way, contest.launches, seconds
         )
     return Result(group, case, kernel, ours, peer, *contest.check())
 

@@ -7,7 +7,7 @@ from statistics import median
 
 from cublas_parts.cases import Case
 
-MODES = {"graph": "Graph", "stream": "Stream", "single": "Single launch"}
+MODES = {"graph": "Graph", "stream": "Stream", "single": "Single launch", "lt": "cuBLASLt"}
 
 
 @dataclass

@@ -40,6 +40,12 @@ class Timer:
                 times.append(round(self._time(burst, hold) / launches, 2))
         return samples
 
+    def glance(self, launch: Launch, launches: int) -> float:
+        """The better of two samples, as a graph: enough to rank many contenders."""
+        burst = self._burst(launch, launches, as_graph=True)
+        burst()
+        return min(self._time(burst, 50e-6) for _ in range(2)) / launches
+
     @staticmethod
     def _burst(launch: Launch, launches: int, as_graph: bool) -> Callable[[], None]:
         def enqueue() -> None:

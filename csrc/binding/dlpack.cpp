@@ -95,10 +95,10 @@ py::object import_array(const char* operation, py::handle device, const py::func
 }
 
 // The same through the producer's C functions, which take a tenth of the time of PyTorch's
-// __dlpack__. `find` gives the Target for a DLPack device, or None for the host. Returns that
-// and the array, or None if __dlpack__ must be asked after all.
+// __dlpack__. `find` gives the Target for a DLPack device, None for the host, or False. A device
+// array goes through `wrap(array, target)`. Returns None if __dlpack__ must be asked after all.
 py::object exchange_array(const char* operation, py::handle source, py::handle functions,
-                          const py::function& find, std::optional<uintptr_t> stream) {
+                          py::handle find, py::handle wrap, std::optional<uintptr_t> stream) {
   if (!PyCapsule_IsValid(functions.ptr(), dlpack::ExchangeApi::kName)) return py::none();
   const auto& api = *static_cast<const dlpack::ExchangeApi*>(
       PyCapsule_GetPointer(functions.ptr(), dlpack::ExchangeApi::kName));
@@ -110,9 +110,11 @@ py::object exchange_array(const char* operation, py::handle source, py::handle f
   const auto managed = own(exported);
   const dlpack::Tensor& tensor = managed->tensor;
   const py::object target = find(tensor.device_type, tensor.device_id);
-  Runtime* const runtime = target.is_none() ? nullptr : &target.attr("runtime").cast<Runtime&>();
+  if (target.ptr() == Py_False) return py::none();
+  static const py::handle kRuntime = PyUnicode_InternFromString("runtime");
+  Runtime* const runtime = target.is_none() ? nullptr : &target.attr(kRuntime).cast<Runtime&>();
   Array array;
-  translated(operation, runtime, [&] {
+  const auto work = [&] {
     array = array_of(managed, runtime);
     if (!runtime) return;
     void* producer = nullptr;
@@ -120,8 +122,10 @@ py::object exchange_array(const char* operation, py::handle source, py::handle f
       throw py::error_already_set();
     }
     runtime->follow_stream(reinterpret_cast<uintptr_t>(producer), stream);
-  });
-  return py::make_tuple(target, to_python(std::move(array)));
+  };
+  translated(operation, runtime, std::cref(work));
+  py::object imported = to_python(std::move(array));
+  return runtime ? wrap(imported, target) : imported;
 }
 
 // Host-visible memory goes out as the host's, which every library can read.

@@ -43,6 +43,13 @@ struct TileTask {
   Rows sums;
 };
 
+// c = a @ b for `count` products of a few terms, whose matrices are the given strides apart.
+struct StackTask {
+  int64_t count, m, n, k;
+  View a, b, c;
+  int64_t a_stride, b_stride, c_stride;
+};
+
 // y = activation(x + bias) * scale + residual: the end of a product, and the whole of add-relu-mul.
 struct Epilogue {
   const char* bias = nullptr;  // one for each column, or null
@@ -94,6 +101,7 @@ struct Loops {
   int tile_rows = 0, tile_vectors = 0;
   TileLoop tile[kMaxTileRows][kMaxTileVectors] = {};  // by rows and vectors, each less one
   DotLoop dot = nullptr;
+  void (*stack)(const StackTask&) = nullptr;
   // By DType, and null where that type does not go with `dtype`.
   PackLoop pack[kTypeCount] = {};             // from that type
   EpilogueLoop finish[4] = {};                // from `dtype` to that type

@@ -132,6 +132,21 @@ class CudaDevice final : public Device {
     return static_cast<int64_t>(available);
   }
 
+  // Memory that the driver does not know leaves all the attributes zero.
+  bool is_page_locked(const void* host, size_t bytes) override {
+    unsigned type = 0, managed = 0;
+    CUdeviceptr start = 0;
+    size_t size = 0;
+    CUpointer_attribute names[] = {
+        CU_POINTER_ATTRIBUTE_MEMORY_TYPE, CU_POINTER_ATTRIBUTE_IS_MANAGED,
+        CU_POINTER_ATTRIBUTE_RANGE_START_ADDR, CU_POINTER_ATTRIBUTE_RANGE_SIZE};
+    void* values[] = {&type, &managed, &start, &size};
+    const auto first = reinterpret_cast<CUdeviceptr>(host);
+    return driver().pointer_attributes(4, names, values, first) == CUDA_SUCCESS &&
+           type == CU_MEMORYTYPE_HOST && !managed && start <= first &&
+           first + bytes <= start + size;
+  }
+
   std::unique_ptr<Queue> create_queue() override {
     return std::make_unique<CudaQueue>(gpu_, workspaces_);
   }

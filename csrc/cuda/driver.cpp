@@ -67,6 +67,7 @@ const Driver& driver() {
     load(loaded.current_context, "cuCtxGetCurrent");
     load(loaded.push_context, "cuCtxPushCurrent_v2");
     load(loaded.pop_context, "cuCtxPopCurrent_v2");
+    load(loaded.pointer_attributes, "cuPointerGetAttributes");
     load(loaded.launch_kernel, "cuLaunchKernelEx");
     return loaded;
   }();

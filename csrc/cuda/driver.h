@@ -16,6 +16,7 @@ struct Driver {
   decltype(&cuCtxGetCurrent) current_context;
   decltype(&cuCtxPushCurrent) push_context;
   decltype(&cuCtxPopCurrent) pop_context;
+  decltype(&cuPointerGetAttributes) pointer_attributes;
   decltype(&cuLaunchKernelEx) launch_kernel;
 };
 

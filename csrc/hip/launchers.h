@@ -8,6 +8,7 @@
 #include "hip/kernels/shapes.h"
 #include "simt/operation_plans.h"
 #include "simt/residue_plan.h"
+#include "simt/thin_plan.h"
 
 namespace gpukern::hip {
 
@@ -31,7 +32,8 @@ void launch_matvec(Stream& stream, const simt::MatvecPlan& plan, const MatmulPro
 void launch_widening_matmul(Stream& stream, simt::FmaTile tile, const MatmulProblem& problem,
                             simt::Split split, Address workspace);
 void launch_residue_pass(Stream& stream, const simt::ResiduePass& pass);
-void launch_direct_matmul(Stream& stream, const MatmulProblem& problem);
+void launch_thin_matmul(Stream& stream, const simt::ThinPlan& plan, const MatmulProblem& problem,
+                        simt::Split split, Address workspace);
 void launch_fma_peak(Stream& stream, DType dtype, int blocks, int64_t iterations, Address outputs);
 
 template <class Problem>

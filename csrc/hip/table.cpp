@@ -16,7 +16,7 @@ simt::Machine machine_of(const Gpu& gpu) {
   const Architecture& rates = gpu.architecture;
   const double bytes_per_s = gpu.clock_hz * gpu.multiprocessors * rates.memory_bytes_per_clock;
   return {gpu.multiprocessors, gpu.clock_hz,    bytes_per_s, kLaunchSeconds, rates.f16_lanes,
-          rates.f32_lanes,     rates.f64_lanes, false,       kLargeFmaTile,  kDirectTypes};
+          rates.f32_lanes,     rates.f64_lanes, false,       kLdsBytes,      kLargeFmaTile};
 }
 
 // Calls `launcher(stream, variant, piece, split, workspace)` for each piece of the product.
@@ -49,10 +49,9 @@ simt::Launchers simt_launchers(const Gpu& gpu) {
                             simt::Split split, Address workspace) {
     launch_product(gpu, queue, launch_matvec, plan, plan.tile(), p, split, workspace);
   };
-  launchers.direct_matmul = [&gpu](Queue& queue, const MatmulProblem& p) {
-    constexpr Tile kTile = {simt::kPatch, simt::kPatch, simt::kPatch};
-    in_pieces(p, kTile, gpu.max_blocks * simt::kDirectThreads,
-              [&](const MatmulProblem& piece) { ours(queue).launch(launch_direct_matmul, piece); });
+  launchers.thin_matmul = [&gpu](Queue& queue, const MatmulProblem& p, const simt::ThinPlan& plan,
+                                 simt::Split split, Address workspace) {
+    launch_product(gpu, queue, launch_thin_matmul, plan, plan.tile, p, split, workspace);
   };
   launchers.fma_peak = [](Queue& queue, auto... args) {
     ours(queue).launch(launch_fma_peak, args...);

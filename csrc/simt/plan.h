@@ -25,8 +25,19 @@ constexpr int packs_per_thread(Streaming kind) { return kind == Streaming::basic
 enum class FmaTile { small, large, flat, tall };
 
 constexpr Tile shape_of(FmaTile tile) {
-  constexpr Tile kShapes[] = {{64, 64, 16}, {128, 64, 16}, {32, 128, 16}, {128, 32, 16}};
+  constexpr Tile kShapes[] = {{64, 64, 16}, {128, 128, 16}, {32, 128, 16}, {128, 32, 16}};
   return kShapes[static_cast<int>(tile)];
+}
+
+inline constexpr int kRun = 4;  // neighbours that a thread of the FMA kernels moves at once
+
+// Whether float32 operands can be loaded in runs, with none across an edge.
+inline bool has_whole_runs(const MatmulProblem& p) {
+  const auto whole = [](const Matrix& x, int64_t rows, int64_t cols) {
+    const int64_t offsets = int64_t(x.address.offset) | x.pitch() | x.outer_stride | x.inner_stride;
+    return offsets % kPackBytes == 0 && (x.column_major() ? rows : cols) % kRun == 0;
+  };
+  return p.dtype == DType::f32 && whole(p.a, p.m, p.k) && whole(p.b, p.k, p.n);
 }
 
 // The tiles that a product needs. Of a square's upper triangle, row r and the row as far from the
@@ -91,14 +102,6 @@ struct MatvecPlan {
     return {matrix_is_a ? lines : 1, matrix_is_a ? 1 : lines, 8 * sharers * (along ? width : 1)};
   }
 };
-
-// A thread of the direct kernel takes this many rows, columns and terms at a time.
-inline constexpr int kPatch = 4, kDirectThreads = 128;
-
-inline bool has_aligned_runs(const Matrix& x) {
-  const int64_t offsets = int64_t(x.address.offset) | x.pitch() | x.outer_stride | x.inner_stride;
-  return offsets % std::min<int>(kPatch * x.element.bytes, kPackBytes) == 0;
-}
 
 // One thread of a peak kernel runs kChains independent chains, enough to hide an FMA's latency.
 // Chain c counts from kSpacing * c up by kSteps in each iteration, which float16 holds exactly.

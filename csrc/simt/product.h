@@ -87,7 +87,10 @@ struct Output : RowMajor {
   // Calls `visit` with this, or with a PlainRuns, which saves branches that a small product feels.
   template <class T, class Visit>
   __device__ __forceinline__ void with_runs(Visit visit) const {
-    if (!plain_runs) return visit(*this);
+    plain_runs ? with_plain_runs<T>(visit) : visit(*this);
+  }
+  template <class T, class Visit>
+  __device__ __forceinline__ void with_plain_runs(Visit visit) const {
     if constexpr (!std::is_same_v<T, Sum>) {
       if (!wide) return visit(PlainRuns<Sum, T>{static_cast<T*>(data), scale});
     }
@@ -116,6 +119,31 @@ struct Output : RowMajor {
     } else {
       put_as<T>(place.in_c, values, count);
     }
+  }
+
+  // Does both for activated sums of one column, `gap` rows apart, within the first `rows`.
+  template <class T, int kSize>
+  __device__ __forceinline__ void put_column(Place place, int gap, const Sum (&activated)[kSize],
+                                             int rows) const {
+    const auto put_all = [&](auto* target) {
+      using Out = std::remove_pointer_t<decltype(target)>;
+      Sum values[kSize];
+#pragma unroll
+      for (int i = 0; i < kSize; ++i) values[i] = activated[i] * scale;
+      if (residual.data) {
+        const Out* const source = static_cast<const Out*>(residual.data) + place.in_residual;
+#pragma unroll
+        for (int i = 0; i < kSize; ++i) {
+          if (i * gap < rows) values[i] += convert<Sum>(source[i * gap * residual.row_stride]);
+        }
+      }
+#pragma unroll
+      for (int i = 0; i < kSize; ++i, target += gap * row_stride) {
+        if (i * gap < rows) *target = convert<Out>(values[i]);
+      }
+    };
+    if (std::is_same_v<T, Sum> || wide) return put_all(static_cast<Sum*>(data) + place.in_c);
+    put_all(static_cast<T*>(data) + place.in_c);
   }
 
  private:

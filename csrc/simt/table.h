@@ -8,7 +8,7 @@
 #include "core/contract/elementwise.h"
 #include "core/contract/kernel_table.h"
 #include "core/contract/matmul_cost.h"
-#include "simt/plan.h"
+#include "simt/thin_plan.h"
 
 namespace gpukern::simt {
 
@@ -20,8 +20,8 @@ struct Machine {
   // Multiply-adds that one unit starts in a clock.
   int f16_lanes, f32_lanes, f64_lanes;
   bool lanes_known;  // or else guessed, and good for ranking only
+  int shared_bytes;  // of one unit
   Tile large_fma_tile = shape_of(FmaTile::large);
-  DTypeSet direct_types = kFloatTypes;
 
   // Of a launch. Neither its busy clocks nor memory's time hides the other completely.
   double seconds(double clocks, double memory_s) const {
@@ -35,11 +35,13 @@ struct Machine {
 
 // The launch_* templates of the same names, as the vendor's compiler built them.
 struct Launchers {
+  using Thin = std::function<void(Queue&, const MatmulProblem&, const ThinPlan&, Split, Address)>;
+
   std::function<void(Queue&, Streaming, const AddReluMulProblem&)> add_relu_mul;
   std::function<void(Queue&, FmaTile, const MatmulProblem&, Split, Address)> fma_matmul,
       widening_matmul;
   std::function<void(Queue&, const MatmulProblem&, const MatvecPlan&, Split, Address)> matvec;
-  std::function<void(Queue&, const MatmulProblem&)> direct_matmul;
+  Thin thin_matmul;
   std::function<void(Queue&, DType, int blocks, int64_t iterations, Address)> fma_peak;
 };
 
@@ -72,11 +74,12 @@ inline const char* refuse_whole_sums(const MatmulProblem& p) {
 }
 
 // The faster of the whole depth in each block, and of as many slices as fill the device. The
-// workspace is thus at most one tile for each resident block.
+// workspace is thus at most one tile for each resident block. A block that takes several `matrices`
+// takes their whole depth.
 inline Estimate estimate(const MatmulProblem& p, Tile tile, const BlockModel& model,
-                         const Machine& machine) {
-  double tiles = count_tiles(p, tile);
-  if (p.upper_only) {
+                         const Machine& machine, int matrices = 1) {
+  double tiles = std::ceil(count_tiles(p, tile) / matrices);
+  if (p.upper_only && matrices == 1) {
     const TileGrid grid = tiles_of(p, tile.m, tile.n);
     tiles = double(grid.down * grid.across) * double(p.products());
   }
@@ -96,7 +99,8 @@ inline Estimate estimate(const MatmulProblem& p, Tile tile, const BlockModel& mo
 
   Estimate best = {{}, seconds(tiles, p.k)};
   const double second_launch_s = 1.4 * machine.launch_s;
-  if (p.reproducible || p.is_exact() || 2 * tiles > machine.units * model.resident ||
+  if (p.reproducible || p.is_exact() || matrices > 1 ||
+      2 * tiles > machine.units * model.resident ||
       best.seconds < machine.launch_s + second_launch_s + memory_s)
     return best;
   for (int per_unit = 1; per_unit <= model.resident; per_unit *= 2) {
@@ -140,14 +144,20 @@ inline MatmulKernel fma_kernel(FmaTile kind, const Machine& machine, const Launc
   const DTypeSet dtypes = narrow  ? DTypeSet{DType::f32}
                           : large ? DTypeSet{DType::f16, DType::bf16, DType::f32}
                                   : kFloatTypes;
-  const double efficiency = large ? 0.63 : narrow ? 0.42 : 0.45;
   MatmulKernel kernel = product_kernel(
       kNames[static_cast<int>(kind)], dtypes, tile,
       [=](const MatmulProblem& p) {
-        const double step =
-            double(tile.m) * tile.n * tile.k / machine.lanes(accumulator_of(p.dtype)) / efficiency;
-        const BlockModel model = large ? BlockModel{2, step + 1200, step, 5500, 5500}
-                                       : BlockModel{3, step + 800, step, 500, 1900};
+        const bool wide = large && has_whole_runs(p);
+        const double terms = double(tile.m) * tile.n * tile.k;
+        const double efficiency = wide ? 0.67 : large ? 0.6 : narrow ? 0.48 : 0.52;
+        const double step = p.dtype == DType::f64 ? terms / std::min(0.22 * machine.f32_lanes,
+                                                                     0.95 * machine.f64_lanes)
+                                                  : terms / machine.f32_lanes / efficiency;
+        BlockModel model =
+            large ? BlockModel{wide ? 2 : 1, step, step, 4300, 4000}
+                  : BlockModel{3, step + 750, step, 300, kind == FmaTile::tall ? 1500.0 : 900.0};
+        if (p.c.row_stride % (kRun * size_of(p.out_dtype)) != 0)  // Results leave one by one.
+          model.start_shared += 0.2 * std::min<double>(p.m, tile.m) * std::min<double>(p.n, tile.n);
         return estimate(p, tile, model, machine);
       },
       [kind, launch = launchers.fma_matmul](Queue& queue, const MatmulProblem& p, Split split,
@@ -223,29 +233,37 @@ inline MatmulKernel matvec_kernel(const Machine& machine, const Launchers& launc
   return kernel;
 }
 
-// Instructions are counted for each thread, and the cache's clocks for each load or store.
-inline double direct_seconds(const MatmulProblem& p, const Machine& machine) {
-  const double threads = count_tiles(p, {kPatch, kPatch, kPatch}) / machine.units;
-  const double steps = count_pieces(p.k, kPatch);
-  const double slowness = double(machine.f32_lanes) / machine.lanes(accumulator_of(p.dtype));
-  const auto accesses = [](const Matrix& x) { return has_aligned_runs(x) ? 4.0 : 16.0; };
-  const double loads = accesses(p.a) + accesses(p.b);
-  const double instructions = 400 + steps * (64 * slowness + 110 + 3 * loads);
-  const double clocks = std::max({threads * instructions / machine.f32_lanes,
-                                  threads * (steps * loads + 2 * accesses(p.c)) / 4,
-                                  std::ceil(threads / 640) * (2000 + 1000 * steps)});
-  // Where a block's tile would be full, threads that share nothing read the same lines over again.
-  const double rereading = std::min(p.m, p.n) < 32 ? 1 : 4;
-  return machine.seconds(rereading * clocks, bytes_moved(p) / machine.bytes_per_s);
+inline Estimate estimate_thin(const MatmulProblem& p, PatchShape patch, const Machine& machine) {
+  const ThinPlan plan = plan_thin(p, patch);
+  const auto& clocks = patch.clocks;
+  const bool is_double = p.dtype == DType::f64;
+  const int resident =
+      std::clamp(machine.shared_bytes / kThinBytes, 1, thin_blocks(patch, is_double));
+  const double step = is_double ? std::max(clocks.step, 600.0 / machine.f64_lanes)
+                                : clocks.step * 128 / machine.f32_lanes;
+  const double steps = count_pieces(plan.tile.k, plan.sharers * patch.depth);
+  const double warps = count_pieces(plan.patches() * plan.sharers * patch.team, 32);
+  // A box of one run moves at almost no cost.
+  const auto moving = [&](const Box& x) { return x.joins_matrices ? 0 : x.packs * clocks.pack; };
+  const Box c = plan.result_box(size_of(p.out_dtype), p.c.row_stride, plan.stride_of(p.c));
+  const double fetching =
+      moving(plan.operand_box(p.a, false)) + moving(plan.operand_box(p.b, true));
+  const BlockModel model = {resident, 3000 + clocks.step_alone * steps,
+                            clocks.stage + fetching + warps * steps * step, 8 * clocks.block,
+                            clocks.block + moving(c) + clocks.run * (c.packs / c.run_packs)};
+  return estimate(p, plan.tile, model, machine, plan.matrices);
 }
 
-inline MatmulKernel direct_kernel(const Machine& machine, const Launchers& launchers) {
-  return product_kernel(
-      "direct", machine.direct_types, {kPatch, kPatch, kPatch},
-      [machine](const MatmulProblem& p) { return Estimate{{}, direct_seconds(p, machine)}; },
-      [launch = launchers.direct_matmul](Queue& queue, const MatmulProblem& p, Split, Address) {
-        launch(queue, p);
+inline MatmulKernel thin_kernel(const char* name, DTypeSet dtypes, PatchShape patch,
+                                const Machine& machine, const Launchers::Thin& launch) {
+  MatmulKernel kernel = product_kernel(
+      name, dtypes, {32, 32, 64},
+      [=](const MatmulProblem& p) { return estimate_thin(p, patch, machine); },
+      [=](Queue& queue, const MatmulProblem& p, Split split, Address workspace) {
+        launch(queue, p, plan_thin(p, patch), split, workspace);
       });
+  kernel.refusal = [](const MatmulProblem& p) { return refuse_large_grid(p, {4, 4}); };
+  return kernel;
 }
 
 inline Kernel<AddReluMulProblem> streaming_kernel(const char* name, Streaming kind,
@@ -291,7 +309,8 @@ inline void add_kernels(const Machine& machine, const Launchers& launchers, Kern
     table.matmul.push_back(fma_kernel(tile, machine, launchers));
   }
   table.matmul.push_back(matvec_kernel(machine, launchers));
-  table.matmul.push_back(direct_kernel(machine, launchers));
+  table.matmul.push_back(
+      thin_kernel("thin", kFloatTypes, kFmaPatch, machine, launchers.thin_matmul));
   for (FmaTile tile : {FmaTile::small, FmaTile::flat}) {
     table.matmul.push_back(widening_kernel(tile, machine, launchers));
   }

@@ -18,6 +18,9 @@
 //     static __device__ void prefetch(const void* address);
 //     // Stores 16 bytes, with a hint that caches should drop them before anything else.
 //     static __device__ void store_passing(void* target, Pack<uint32_t> words);
+//     // Starts to copy 16 bytes; and waits for all that this thread has started.
+//     static __device__ void copy_to_shared(void* target, const void* source);
+//     static __device__ void await_copies();
 //     // Every kernel calls this before it touches memory. Empty, unless launches overlap.
 //     static __device__ void await_inputs();
 //     // Enqueues on the object's own stream, and throws or remembers a failure.

@@ -1,10 +1,12 @@
 """Types are passed as their index in `_dtypes.DTYPES`."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, ClassVar, TypeAlias
+from typing import Any, ClassVar, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
+
+_Wrapped = TypeVar("_Wrapped")
 
 class DeviceInfo:
     name: str
@@ -172,9 +174,10 @@ def exchange_dlpack(
     array: object,
     functions: object,
     find: Callable[[int, int], Any],
+    wrap: Callable[[Array, Any], _Wrapped],
     stream: int | None,
     /,
-) -> tuple[Any, AnyArray] | None: ...
+) -> NDArray[Any] | _Wrapped | None: ...
 def export_dlpack(array: Array, versioned: bool, is_copy: bool, to_host: bool, /) -> object: ...
 def export_address(array: Array, /) -> int: ...
 def follow_stream(

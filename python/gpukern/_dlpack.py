@@ -1,7 +1,7 @@
 """Shares arrays with other libraries through DLPack."""
 
 import sys
-from functools import cache, partial
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from gpukern import _core, _cuda_interface, _runner, _selection
 from gpukern._backends import Target
 from gpukern._dtypes import BFLOAT16, DTYPES, INT4
+from gpukern._errors import BackendUnavailableError
 from gpukern._resident import Resident
 
 # DLPack's device types: ordinary and page-locked host memory; CUDA, its managed memory, ROCm,
@@ -137,6 +138,26 @@ def _read_on_host(operation: str, name: str, array: Any) -> NDArray[Any]:
     return np.asarray(array)
 
 
+@cache
+def _exchanging_target(device_type: int, index: int) -> Target | bool | None:
+    """None for the host, and False where `import_array` has more to do or to say."""
+    try:
+        return _BACKENDS.get(device_type) != "ascend" and _target_of("", "", device_type, index)
+    except (BackendUnavailableError, TypeError, ValueError):
+        return False
+
+
+def exchange(operation: str, array: Any, stream: int | None) -> NDArray[Any] | Resident | None:
+    """A quicker `import_array`, for a plain array whose type has DLPack's C functions."""
+    # Not inherited ones: a subclass may mean something other than its memory holds.
+    functions = type(array).__dict__.get("__dlpack_c_exchange_api__")
+    if functions is None:
+        return None
+    if hasattr(array, "is_neg") and (array.requires_grad or array.is_neg() or array.is_conj()):
+        return None
+    return _core.exchange_dlpack(operation, array, functions, _exchanging_target, Resident, stream)
+
+
 def import_array(
     operation: str, name: str, array: Any, stream: int | None
 ) -> NDArray[Any] | Resident:
@@ -149,13 +170,7 @@ def import_array(
         return _import_npu_tensor(operation, name, array, stream)
     if place == "mps" or type(array).__module__.startswith("mlx."):
         return _read_on_host(operation, name, array)
-    found = None
-    # Not an inherited one: a subclass may mean something other than its memory holds.
-    functions = vars(type(array)).get("__dlpack_c_exchange_api__")
-    if functions is not None:
-        find = partial(_target_of, operation, name)
-        found = _core.exchange_dlpack(operation, array, functions, find, stream)
-    target, imported = found or _through_capsule(operation, name, array, stream)
+    target, imported = _through_capsule(operation, name, array, stream)
     if isinstance(imported, _core.Array):
         assert target is not None
         return Resident(imported, target)

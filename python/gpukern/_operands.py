@@ -54,7 +54,8 @@ class Operands:
         if not isinstance(value, Resident):
             if type(value) is np.ndarray:
                 return value
-            value = self._coerce(name, value)
+            exchanged = _dlpack.exchange(self.operation, value, self.stream)
+            value = self._coerce(name, value) if exchanged is None else exchanged
             if not isinstance(value, Resident):
                 return value  # type: ignore[no-any-return]
         if self.home is None:

@@ -30,12 +30,17 @@ class Timing:
 
 def timing_from(figures: tuple[float, ...], device: Device) -> Timing:
     upload_s, kernel_s, download_s, wall_s, operations, moved = figures
-    if device.emulated:
-        return Timing(upload_s, kernel_s, download_s, wall_s, None, None)
     rate = 1 / kernel_s if kernel_s > 0 else 0.0
-    return Timing(
-        upload_s, kernel_s, download_s, wall_s, operations * rate / 1e12, moved * rate / 1e9
+    timing = object.__new__(Timing)  # A frozen class's own constructor takes a microsecond.
+    timing.__dict__.update(
+        upload_s=upload_s,
+        kernel_s=kernel_s,
+        download_s=download_s,
+        wall_s=wall_s,
+        tflops=None if device.emulated else operations * rate / 1e12,
+        gbps=None if device.emulated else moved * rate / 1e9,
     )
+    return timing
 
 
 def _duration(seconds: float) -> str:

@@ -78,6 +78,14 @@ def choose(
     operation: str, backend: str | None, device: DeviceLike, dtype: int | None, home: Target | None
 ) -> Target:
     """The device for a call whose device arrays, if it has any, live on `home`."""
+    if type(backend) is str and device is None:  # The environment then has no say.
+        return _choose_once(operation, backend, None, dtype, home)
+    return _choose(operation, backend, device, dtype, home)
+
+
+def _choose(
+    operation: str, backend: str | None, device: DeviceLike, dtype: int | None, home: Target | None
+) -> Target:
     if home is None:
         home = find(operation, backend, device, dtype)
     elif backend is not None or device is not None:
@@ -97,3 +105,6 @@ def choose(
             f"use backend='cpu', or convert the arrays to one of {has}"
         )
     return home
+
+
+_choose_once = cache(_choose)

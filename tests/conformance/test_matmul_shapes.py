@@ -144,3 +144,26 @@ def test_random_problems(forced):
             bias=[None, 2.0, integers(n, forced.dtype)][random.integers(3)],
             activation=[None, "relu"][random.integers(2)],
         )
+
+
+@pytest.mark.kernels_of("matmul", only=lambda forced: forced.kernel.name == "thin")
+def test_stacks_and_thin_products_at_every_alignment(forced):
+    """Its blocks take many matrices, many lines or many terms, and join what lies close."""
+    random = np.random.default_rng(list(str(forced).encode()))
+    for case in range(4 if forced.sampled else 12 if forced.slow else 120):
+        shape, batches = [int(x) for x in random.integers(1, random.choice([5, 34]), 3)], ((), ())
+        many = int(random.integers(100, 150 if forced.slow else 3000))
+        if case % 4 == 0:
+            choices = [(many,), (many,)], [(many, 2), (many, 1)], [(), (many,)], [(2, 1), (many,)]
+            shape, batches = [min(x, 16) for x in shape], choices[random.integers(4)]
+        else:
+            shape[case % 4 - 1] = 9 * many
+        assert forced.exact(
+            shape,
+            batches,
+            orders=ORDERS[random.integers(4)],
+            pad=int(random.choice([0, 0, 1, 21])),
+            shift=int(random.integers(8)),
+            out_dtype=F32 if forced.dtype.itemsize == 2 and case % 3 else forced.dtype,
+            bias=integers(shape[1], F32),
+        )

@@ -137,3 +137,28 @@ def test_a_large_product_moves_in_panels_and_each_byte_once(mock, shape, setting
 def test_an_outer_product_goes_whole_since_a_panel_could_start_unaligned(mock):
     a, b = integers((4097, 1), F16, seed=1), integers((1, 2048), F16, seed=2)
     assert_same(gpukern.matmul(a, b, device=mock.DISCRETE, kernel="plain").value, a * b)
+
+
+def test_page_locked_arrays_are_not_staged_until_the_process_forks(mock):
+    """Our own results are such arrays. The mock refuses a transfer from any other memory."""
+    code = """
+        import os
+        ones = np.ones((2048, 1024), np.float32)
+        x, out = (gpukern.add_relu_mul(ones, 1, 2, device="mock:0").value for _ in range(2))
+
+        def is_staged(x, out):
+            gpukern.empty_cache()
+            out[:], x[:] = -1, np.arange(x.shape[1])
+            gpukern.add_relu_mul(x, 1, 2, out=out, device="mock:0")
+            assert (out == 2 * np.arange(x.shape[1]) + 2).all()
+            return mock.counter("staging_bytes") > 0
+
+        assert not is_staged(x, out) and not is_staged(x[5:].T, out[:-5].T)
+        assert not is_staged(x, x)
+        assert is_staged(x[:, ::2], out[:, :512]) and is_staged(x, out[::-1])
+        assert is_staged(ones, out)
+        os.waitpid(os.fork() or os._exit(0), 0)
+        assert is_staged(x, out) and not mock.take_violations()
+    """
+    done = mock.run(code)
+    assert done.returncode == 0, done.stderr

@@ -30,7 +30,7 @@ def choice(card, shape, dtype, products=1):
 @pytest.mark.parametrize(
     ("card", "kernels"),
     [
-        ("T4", "fma_large fma_large fma fma_widening"),
+        ("T4", "mma_128x128 fma_large fma fma_widening"),
         ("A100", "mma_128x128 fma_large mma_8bit_128x128_residues mma_8bit_128x128"),
         ("4090", "mma_128x128 fma_large mma_8bit_128x128_residues mma_8bit_128x128"),
         ("5090", "mma_128x128 fma_large mma_8bit_128x128_residues mma_8bit_128x128"),
@@ -49,7 +49,7 @@ def test_large_products(card, kernels):
 @pytest.mark.parametrize("card", CARDS)
 def test_odd_shapes_get_the_kernels_for_them(card):
     assert choice(card, (1, 8192, 8192), FLOAT32)[0] == "matvec"
-    assert choice(card, (4, 4, 4), FLOAT32, 10**6)[0] == "direct"
+    assert choice(card, (4, 4, 4), FLOAT32, 10**6)[0] == "thin"
     assert "128x" not in choice(card, (64, 64, 64), FLOAT16)[0]
     assert choice(card, (4096,) * 3, E4M3)[1] > 0.1
 

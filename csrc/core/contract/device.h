@@ -148,6 +148,9 @@ class Device {
   virtual void free(MemoryKind kind, const Allocation& allocation) noexcept = 0;
   virtual int64_t free_bytes() = 0;
 
+  // Optional: whether the caller's memory is one page-locked block's, so that it needs no staging.
+  virtual bool is_page_locked(const void* /*host*/, size_t /*bytes*/) { return false; }
+
   // With unified memory: lets kernels use the caller's memory in place, if the device can. The
   // address is that of `host`, with the same alignment up to 64 bytes.
   virtual std::optional<Address> wrap(void* /*host*/, size_t /*bytes*/) { return std::nullopt; }

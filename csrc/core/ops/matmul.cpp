@@ -63,8 +63,9 @@ class Matmul final : public Operation {
     const bool by_rows = b.rank() == 2 && k > 1 && distinct_count(a) == a.count() &&
                          memory_order(a) == row_major_order(a.rank()) &&
                          (!residual || residual->shape == c.shape) && !given.inputs[kLeftScales];
+    const View* out = given.results[0];
     const bool round_trip =
-        !a.address && !b.address && !given.results[0] && !runtime.info().unified_memory;
+        !a.address && !b.address && !(out && out->address) && !runtime.info().unified_memory;
     if (panels < 2 || !by_rows || !round_trip || is_gram(a, b)) return std::nullopt;
     return Split{1u << kLeft | (residual ? 1u << kAddend : 0), rows,
                  round_up(ceil_div(rows, panels), kLeastPanelRows / 4)};

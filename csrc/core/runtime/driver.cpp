@@ -59,7 +59,7 @@ class Driver {
     }
     for (int i = 0; i < results.count; ++i) {
       stage(outs_[i], kResult, *outs[i], results.layouts[i].element.dtype);
-      page_locked_[i] = outs[i]->block != nullptr;
+      page_locked_[i] = !outs_[i]->in_place() && (outs[i]->block || is_page_locked(i));
     }
   }
 
@@ -78,6 +78,12 @@ class Driver {
     for (int i = 0; i < kMaxInputs; ++i) {
       if (inputs_[i]) visit(i, *inputs_[i]);
     }
+  }
+
+  bool is_page_locked(int result) const {
+    const View &out = outs_[result]->source(), &layout = results_.layouts[result];
+    const Slice all{flattened(out, memory_order(layout)), layout.element.dtype, 0, out.count()};
+    return page_locked_start(call_.runtime(), all) != nullptr;
   }
 
   bool all_tiny() {

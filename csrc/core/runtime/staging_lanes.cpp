@@ -2,6 +2,7 @@
 
 #include <atomic>
 
+#include "core/runtime/process.h"
 #include "core/runtime/threads.h"
 
 namespace gpukern {
@@ -20,6 +21,16 @@ int64_t pieces_in(const Transfer& chunk) { return ceil_div(chunk.slice.bytes(), 
 
 }  // namespace
 
+char* page_locked_start(Runtime& runtime, const Slice& slice) {
+  constexpr int64_t kWorthAskingBytes = 128 << 10;
+  const View& view = slice.view;
+  // On some systems a fork leaves the device with other pages than the parent then writes.
+  if (slice.bytes() < kWorthAskingBytes || forks_seen() > 0) return nullptr;
+  if (view.element != slice.dtype || !is_contiguous(view)) return nullptr;
+  char* const start = view.host + slice.begin * view.element.bytes;
+  return runtime.device().is_page_locked(start, slice.bytes()) ? start : nullptr;
+}
+
 StagingLanes::~StagingLanes() {
   for (Lane& lane : lanes_) {
     if (!lane.queue) continue;
@@ -37,6 +48,14 @@ char* StagingLanes::next_chunk(Lane& lane) {
   if (const auto ticket = std::move(lane.in_flight[lane.turn])) ticket->wait();
   lane.settled = false;
   return static_cast<char*>(lane.staging.allocation().host) + lane.turn * kChunkBytes;
+}
+
+void StagingLanes::send_in_place(Address target, const char* source, int64_t bytes) {
+  Lane& lane = lanes_.empty() ? lanes_.emplace_back() : lanes_.front();
+  if (!lane.queue) lane.queue = runtime_.take_queue();
+  lane.settled = false;
+  lane.queue->upload(target, source, bytes);
+  lane.in_flight[lane.turn] = lane.queue->submit();
 }
 
 // Sends a chunk on each of the first lanes. The threads all fill the earliest, so that it is on the
@@ -73,6 +92,10 @@ void StagingLanes::upload(const std::vector<Transfer>& transfers, Queue* followe
   std::vector<Transfer> chunks;
   chunks.reserve(transfers.size());
   for (const Transfer& x : transfers) {
+    if (const char* source = x.buffer.host ? nullptr : page_locked_start(runtime_, x.slice)) {
+      send_in_place(x.buffer.address, source, x.slice.bytes());
+      continue;
+    }
     const int64_t length = kChunkBytes / size_of(x.slice.dtype);
     for (int64_t begin = 0; begin < x.slice.count; begin += length) {
       if (static_cast<int>(chunks.size()) == std::min(threads, kMaxLanes)) {

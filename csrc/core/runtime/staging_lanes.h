@@ -21,6 +21,9 @@ struct Transfer {
   }
 };
 
+// Where a slice starts, if the device can transfer it as it lies; or else null.
+char* page_locked_start(Runtime& runtime, const Slice& slice);
+
 class StagingLanes {
  public:
   explicit StagingLanes(Runtime& runtime) : runtime_(runtime) {}
@@ -42,6 +45,7 @@ class StagingLanes {
   };
 
   char* next_chunk(Lane& lane);
+  void send_in_place(Address target, const char* source, int64_t bytes);
   void send(const std::vector<Transfer>& chunks, int threads);
 
   Runtime& runtime_;

@@ -60,6 +60,7 @@ void run_tasks(Loop& loop, int thread) {
   current_loop = outer;
 }
 
+// It never yields: another library's spinning thread would then keep the core for milliseconds.
 template <class Condition>
 bool spin_until(Condition condition) {
   for (const auto deadline = Clock::now() + kSpinTime; Clock::now() < deadline;) {
@@ -69,7 +70,6 @@ bool spin_until(Condition condition) {
       __builtin_ia32_pause();
 #endif
     }
-    std::this_thread::yield();
   }
   return false;
 }
@@ -124,6 +124,7 @@ class Pool {
  private:
   static void await_helpers(Loop& loop) {
     while (!spin_until([&] { return loop.helpers == 0; })) {
+      std::this_thread::yield();  // A helper may be waiting for this core.
       try {
         if (!loop.cancelled) poll_interrupt();
       } catch (...) {

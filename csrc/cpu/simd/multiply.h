@@ -1,4 +1,5 @@
-// The loops that multiply: a tile of a product, dot products, and the peak rate.
+// The loops that multiply: a tile of a product, a stack of tiny ones, dot products, and the peak
+// rate.
 #pragma once
 
 #include "cpu/simd/vector.h"
@@ -62,6 +63,40 @@ void multiply_tile(const TileTask& task) {
       store(target.row(row) + v * S::kBytes, sums[row][v]);
     }
   }
+}
+
+// The same element of several products at a time, whose sums do not wait for each other. Each goes
+// through a vector, so that it has the bits that a tile would give it.
+template <class S, int kCount>
+GPUKERN_INLINE void multiply_together(const StackTask& task, int64_t first) {
+  using Scalar = typename S::Scalar;
+  const auto value = [first](const char* at, int64_t stride, int i) {
+    return S::broadcast(load<Scalar>(at + (first + i) * stride));
+  };
+  for (int64_t row = 0; row < task.m; ++row) {
+    for (int64_t col = 0; col < task.n; ++col) {
+      typename S::Value sums[kCount] = {};
+      for (int64_t k = 0; k < task.k; ++k) {
+        GPUKERN_UNROLL for (int i = 0; i < kCount; ++i) {
+          sums[i] = S::Isa::multiply_add(value(task.a.at(row, k), task.a_stride, i),
+                                         value(task.b.at(k, col), task.b_stride, i), sums[i]);
+        }
+      }
+      GPUKERN_UNROLL for (int i = 0; i < kCount; ++i) {
+        store(task.c.at(row, col) + (first + i) * task.c_stride, Scalar{sums[i][0]});
+      }
+    }
+  }
+}
+
+template <class S>
+void multiply_stack(const StackTask& given) {
+  constexpr int kTogether = 4;
+  const StackTask task =
+      given;  // A store to c could change the caller's, for all the compiler knows.
+  int64_t i = 0;
+  for (; i + kTogether <= task.count; i += kTogether) multiply_together<S, kTogether>(task, i);
+  for (; i < task.count; ++i) multiply_together<S, 1>(task, i);
 }
 
 template <class T, int kLanes>

@@ -2,10 +2,10 @@
 #include "cuda/general/vendor.cuh"
 
 #include "cuda/general/launchers.h"
-#include "simt/direct_matmul.h"
 #include "simt/fma_matmul.h"
 #include "simt/fma_peak.h"
 #include "simt/matvec.h"
+#include "simt/thin_matmul.h"
 
 namespace gpukern::cuda {
 
@@ -23,10 +23,11 @@ cudaError_t launch_matvec(const Gpu& gpu, cudaStream_t stream, const MatmulProbl
                    [&](Vendor& v) { simt::launch_matvec(v, problem, plan, split, workspace); });
 }
 
-cudaError_t launch_direct_matmul(const Gpu& gpu, cudaStream_t stream,
-                                 const MatmulProblem& problem) {
-  return on_stream(gpu, stream,
-                   [&](Vendor& v) { simt::launch_direct_matmul<kFloatTypes>(v, problem); });
+cudaError_t launch_thin_matmul(const Gpu& gpu, cudaStream_t stream, const MatmulProblem& problem,
+                               const simt::ThinPlan& plan, simt::Split split, Address workspace) {
+  return on_stream(gpu, stream, [&](Vendor& v) {
+    simt::launch_thin_matmul(v, problem, plan, split, workspace);
+  });
 }
 
 cudaError_t launch_fma_peak(const Gpu& gpu, cudaStream_t stream, DType dtype, int blocks,

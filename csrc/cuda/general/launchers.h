@@ -3,6 +3,7 @@
 
 #include "cuda/gpu.h"
 #include "simt/residue_plan.h"
+#include "simt/thin_plan.h"
 
 namespace gpukern::cuda {
 
@@ -16,7 +17,10 @@ cudaError_t launch_widening_matmul(const Gpu& gpu, cudaStream_t stream, simt::Fm
 cudaError_t launch_residue_pass(const Gpu& gpu, cudaStream_t stream, const simt::ResiduePass& pass);
 cudaError_t launch_matvec(const Gpu& gpu, cudaStream_t stream, const MatmulProblem& problem,
                           const simt::MatvecPlan& plan, simt::Split split, Address workspace);
-cudaError_t launch_direct_matmul(const Gpu& gpu, cudaStream_t stream, const MatmulProblem& problem);
+cudaError_t launch_thin_matmul(const Gpu& gpu, cudaStream_t stream, const MatmulProblem& problem,
+                               const simt::ThinPlan& plan, simt::Split split, Address workspace);
+cudaError_t launch_mma_thin(const Gpu& gpu, cudaStream_t stream, const MatmulProblem& problem,
+                            const simt::ThinPlan& plan, simt::Split split, Address workspace);
 cudaError_t launch_fma_peak(const Gpu& gpu, cudaStream_t stream, DType dtype, int blocks,
                             int64_t iterations, Address outputs);
 

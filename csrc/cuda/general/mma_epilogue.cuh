@@ -3,6 +3,7 @@
 
 #include "cuda/general/vendor.cuh"
 
+#include "cuda/general/mma_shapes.h"
 #include "simt/narrow_product.h"
 
 namespace gpukern::cuda {
@@ -31,7 +32,7 @@ class MmaEpilogue {
       : c_(p.c),
         first_col_(block.first_col + left + col()),
         cols_(block.cols - left - col()),
-        rows_(cols_ > 0 ? block.rows - top - row() : 0),
+        rows_(block.rows - top - row()),
         place_(p.c.moved(block.corner, top + row(), left + col())) {
     // Without this the compiler would put it off.
     if constexpr (kPrepares) asm volatile("" : "+l"(place_.in_c), "+r"(rows_), "+r"(cols_));
@@ -57,16 +58,22 @@ class MmaEpilogue {
     for (int band = 0; band < Config::kWarpRows; band += kRows) {
       __syncthreads();
 #pragma unroll
-      for (int row = 0; row < kRows; row += 8) {
+      for (int top = 0; top < kRows; top += 8) {
 #pragma unroll
         for (int j = 0; j < kCols / 8; ++j) {
-          const Sum* pair = sums[(band + row) / 16][j] + row % 16 / 4;
-          simt::store(own + (row + lane / 4) * kPitch + j * 8 + lane % 4 * 2,
+          const Sum* pair = sums[(band + top) / 16][j] + top % 16 / 4;
+          simt::store(own + (top + lane / 4) * kPitch + j * 8 + lane % 4 * 2,
                       simt::Pack<Sum, 2>{{pair[0], pair[1]}});
         }
       }
       __syncthreads();
 
+      if constexpr (Config::kFetch == Fetch::by_elements) {
+        if (!c_.plain_runs) {
+          store_band_by_columns(staged - row() * kPitch - col(), band);
+          continue;
+        }
+      }
       c_.template with_runs<T>([&](const auto& c) { store_band(c, staged, band); });
     }
   }
@@ -93,7 +100,7 @@ class MmaEpilogue {
     constexpr int kRowsPerPass = kTeam / kThreadsPerRow, kSize = Sums::size;
     static_assert(kRows % (2 * kRowsPerPass) == 0);
 #pragma unroll 1
-    for (int r = 0; r < kRows && band + r < rows_; r += 2 * kRowsPerPass) {
+    for (int r = 0; r < kRows && band + r < rows_ && cols_ > 0; r += 2 * kRowsPerPass) {
       Sum totals[2 * kSize];
       add_up(staged + r * kPitch, totals);
       add_up(staged + (r + kRowsPerPass) * kPitch, totals + kSize);
@@ -105,6 +112,32 @@ class MmaEpilogue {
       const auto second = c.template finish<T, kSize>(lower, totals + kSize, lower_cols);
       c.template put<T>(upper, first, cols_);
       c.template put<T>(lower, second, lower_cols);
+    }
+  }
+
+  // Where rows start anywhere, results leave one by one, and neighbouring lanes must then take
+  // neighbours, or each store would write a quarter of four times the sectors.
+  __device__ __forceinline__ void store_band_by_columns(const Sum* staged, int band) const {
+    constexpr int kTogether = 32 / sizeof(Sum);
+    const int top = threadIdx.x % kTeam / 32 * kTogether, rows = rows_ + row() - band;
+#pragma unroll 1
+    for (int left = threadIdx.x % 32; left < min(kCols, cols_ + col()); left += 32) {
+      const Sum bias = c_.template bias_at<T>(first_col_ - col() + left);
+#pragma unroll 1
+      for (int r = top; r < min(kRows, rows); r += kTogether * Config::kWarpsDeep) {
+        Sum totals[kTogether];
+#pragma unroll
+        for (int i = 0; i < kTogether; ++i) {
+          totals[i] = staged[(r + i) * kPitch + left];
+#pragma unroll
+          for (int warp = 1; warp < Config::kWarpsDeep; ++warp)
+            totals[i] += staged[warp * kStaged + (r + i) * kPitch + left];
+          totals[i] += bias;
+        }
+        simt::activate(c_.activation, totals);
+        c_.template put_column<T>(c_.moved(place_, band + r - row(), left - col()), 1, totals,
+                                  rows - r);
+      }
     }
   }
 

@@ -1,4 +1,4 @@
-// The tensor-core matmul for Ampere and later: a ring of asynchronous copies feeds mma.sync. One
+// The tensor-core matmul for every card: a ring of asynchronous copies feeds mma.sync. One
 // kernel serves float16, bfloat16, TF32 and float64, in every layout and every tile of kMmaShapes.
 #pragma once
 
@@ -19,7 +19,8 @@ struct MmaConfig {
   static constexpr int kWarpDepth = kDepth / kWarpsDeep;
   static constexpr int kThreads = kShape.threads();
   static constexpr Fetch kFetch = kShape.fetch;
-  static constexpr int kStages = kShape.stages, kStageBytes = kShape.stage_bytes();
+  static constexpr int kStages = kShape.stages_on(ptx::kIsAmpereOn ? 80 : 75),
+                       kStageBytes = kShape.stage_bytes();
 };
 
 // A warp's operands for one instruction's depth.
@@ -45,8 +46,7 @@ using ProductOf =
     std::conditional_t<sizeof(T) == 1, simt::NarrowProduct, simt::Product<simt::Accumulator<T>>>;
 
 template <class T, class Config, bool kADepthMajor, bool kBDepthMajor>
-__global__ void __launch_bounds__(Config::kThreads) mma_matmul(const ProductOf<T> p) {
-#if __CUDA_ARCH__ >= 800
+__device__ __forceinline__ void multiply_tile(const ProductOf<T>& p) {
   using Mma = ptx::Mma<T>;
   using A = Panel<T, Config::kRows, Config::kDepth, kADepthMajor>;
   using B = Panel<T, Config::kCols, Config::kDepth, kBDepthMajor>;
@@ -154,7 +154,12 @@ __global__ void __launch_bounds__(Config::kThreads) mma_matmul(const ProductOf<T
     late.load_bias();
     late.store(sums, shared);
   }
-#endif
+}
+
+template <class T, class Config, bool kADepthMajor, bool kBDepthMajor>
+__global__ void __launch_bounds__(Config::kThreads) mma_matmul(const ProductOf<T> p) {
+  if constexpr (ptx::kIsAmpereOn || std::is_same_v<T, __half>)
+    multiply_tile<T, Config, kADepthMajor, kBDepthMajor>(p);
 }
 
 template <class T, int kIndex>
@@ -168,9 +173,8 @@ void launch_mma_shape(Vendor& vendor, const MatmulProblem& p, simt::Split split,
   static Vendor::Devices permitted[2][2];
 
   // A shallow product leaves the stages that it would never fill to other blocks.
-  const auto shared_bytes = [](int64_t depth) {
-    const auto stages =
-        static_cast<int>(std::min<int64_t>(ceil_div(depth, Config::kDepth), Config::kStages));
+  const auto shared_bytes = [most = kMmaShapes[kIndex].stages_on(vendor.code())](int64_t depth) {
+    const auto stages = static_cast<int>(std::min<int64_t>(ceil_div(depth, Config::kDepth), most));
     return std::max(stages * Config::kStageBytes, MmaEpilogue<T, Config>::kSharedBytes);
   };
   const auto launch_tiles = [&](const Product& product, int64_t blocks) {

@@ -106,15 +106,18 @@ class PanelCopier {
   }
 
   __device__ __forceinline__ Chunk gather(int pass, int bytes) const {
-    const auto* source = reinterpret_cast<const uint16_t*>(source_ + pass * pass_bytes_);
-    Chunk chunk;
+    using Bits = std::conditional_t<kElementBytes == 8, uint64_t, uint16_t>;
+    const auto* source = reinterpret_cast<const Bits*>(source_ + pass * pass_bytes_);
+    const auto element = [&](int i) { return i * kElementBytes < bytes ? source[i] : Bits{}; };
+    if constexpr (kElementBytes == 8) {
+      return simt::bits_as<Chunk>(simt::Pack<Bits>{{element(0), element(1)}});
+    } else {
+      Chunk chunk;
 #pragma unroll
-    for (int i = 0; i < Chunk::size; ++i) {
-      const uint32_t low = 4 * i < bytes ? source[2 * i] : 0u;
-      const uint32_t high = 4 * i + 2 < bytes ? source[2 * i + 1] : 0u;
-      chunk.at[i] = __byte_perm(low, high, 0x5410);
+      for (int i = 0; i < Chunk::size; ++i)
+        chunk.at[i] = __byte_perm(element(2 * i), element(2 * i + 1), 0x5410);
+      return chunk;
     }
-    return chunk;
   }
 
   const char* source_;

@@ -4,7 +4,7 @@
 #include <iterator>
 
 #include "cuda/gpu.h"
-#include "simt/plan.h"
+#include "simt/thin_plan.h"
 
 namespace gpukern::cuda {
 
@@ -25,6 +25,8 @@ struct MmaShape {
   Fetch fetch = Fetch::past_l1;
 
   constexpr int threads() const { return 32 * warps.m * warps.n * warps.k; }
+  // Turing's copies are not asynchronous, so it does better with room for a second block.
+  constexpr int stages_on(int code) const { return code < 80 ? 2 : stages; }
   constexpr int stage_bytes() const { return (tile.m + tile.n) * tile.k * element_bytes; }
 };
 
@@ -33,16 +35,36 @@ struct MmaShape {
 // their warps, and ask for all of it at once.
 inline constexpr MmaShape kMmaShapes[] = {
     {"mma_warp", 2, {32, 32, 32}, {1, 1, 1}, 4, {16, 400, 230, 750, 150}, Fetch::through_l1},
-    {"mma_unaligned", 2, {32, 32, 128}, {1, 1, 4}, 2, {3, 2400, 2200, 0, 300}, Fetch::by_elements},
+    {"mma_unaligned",
+     2,
+     {32, 32, 128},
+     {1, 1, 4},
+     2,
+     {3, 2400, 1700, 100, 200},
+     Fetch::by_elements},
 
     {"mma_32x32", 2, {32, 32, 128}, {1, 1, 4}, 4, {3, 460, 610, 300, 500}},
     {"mma_32x64", 2, {32, 64, 128}, {1, 2, 4}, 4, {2, 660, 720, 500, 1180}},
     {"mma_64x64", 2, {64, 64, 64}, {2, 2, 1}, 4, {3, 490, 570, 970, 700}},
     {"mma_128x128", 2, {128, 128, 32}, {2, 2, 1}, 4, {2, 540, 600, 3800, 2800}},
+    {"mma_unaligned_64x64",
+     2,
+     {64, 64, 32},
+     {2, 2, 1},
+     2,
+     {4, 2260, 610, 100, 850},
+     Fetch::by_elements},
     {"mma_8bit_64x64", 1, {64, 64, 128}, {2, 2, 1}, 4, {3, 490, 570, 1500, 1200}},
     {"mma_8bit_128x128", 1, {128, 128, 64}, {2, 2, 1}, 4, {2, 540, 600, 5000, 3800}},
     {"mma_tf32_32x32", 4, {32, 32, 64}, {1, 1, 4}, 4, {3, 460, 550, 400, 700}},
     {"mma_tf32_128x128", 4, {128, 128, 32}, {2, 2, 1}, 3, {2, 1700, 1370, 3800, 3300}},
+    {"mma_f64_unaligned",
+     8,
+     {32, 32, 32},
+     {1, 1, 4},
+     2,
+     {3, 2220, 700, 100, 1020},
+     Fetch::by_elements},
     {"mma_f64_32x32", 8, {32, 32, 32}, {1, 1, 4}, 4, {3, 400, 480, 400, 500}},
     {"mma_f64_64x64", 8, {64, 64, 16}, {2, 2, 1}, 4, {3, 800, 660, 1600, 1000}},
     {"mma_f64_128x128", 8, {128, 128, 16}, {2, 4, 1}, 3, {1, 2150, 2150, 5000, 5000}},
@@ -55,6 +77,8 @@ using MmaLauncher = cudaError_t(const Gpu& gpu, cudaStream_t stream, int shape,
                                 const MatmulProblem& problem, simt::Split split, Address workspace);
 template <DType kType>
 MmaLauncher launch_mma;
+
+inline constexpr simt::PatchShape kMmaPatch = {16, 16, 32, 4, {33, 1160, 250, 880, 0.32, 19}};
 
 // The kernel that widens narrow operands in registers. A warp takes `rows` of a and kWideningCols
 // of b, kWideningStep of k at a time. Only `rows` is compiled in.

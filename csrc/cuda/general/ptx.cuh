@@ -5,10 +5,22 @@
 
 namespace gpukern::cuda::ptx {
 
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ < 800
+inline constexpr bool kIsAmpereOn = false;
+#else
+inline constexpr bool kIsAmpereOn = true;
+#endif
+
 // Copies `bytes` of the 16 at `source` to shared memory, and zeros the rest.
 template <bool kThroughL1>
 __device__ __forceinline__ void copy_async(uint32_t target, const void* source, int bytes) {
-  if constexpr (kThroughL1) {
+  if constexpr (!kIsAmpereOn) {  // Turing's go through registers.
+    auto words = bytes > 0 ? simt::load<simt::Pack<uint32_t>>(source) : simt::Pack<uint32_t>{};
+#pragma unroll
+    for (int i = 0; i < words.size; ++i)
+      words.at[i] &= __funnelshift_lc(~0u, 0, max(8 * bytes - 32 * i, 0));
+    simt::store(__cvta_shared_to_generic(target), words);
+  } else if constexpr (kThroughL1) {
     asm volatile("cp.async.ca.shared.global [%0], [%1], 16, %2;" ::"r"(target), "l"(source),
                  "r"(bytes)
                  : "memory");
@@ -28,12 +40,12 @@ __device__ __forceinline__ uint32_t shared_address(const void* pointer) {
 }
 
 __device__ __forceinline__ void commit_copies() {
-  asm volatile("cp.async.commit_group;" ::: "memory");
+  if constexpr (kIsAmpereOn) asm volatile("cp.async.commit_group;" ::: "memory");
 }
 
 template <int kGroupsLeft>
 __device__ __forceinline__ void await_copies() {
-  asm volatile("cp.async.wait_group %0;" ::"n"(kGroupsLeft) : "memory");
+  if constexpr (kIsAmpereOn) asm volatile("cp.async.wait_group %0;" ::"n"(kGroupsLeft) : "memory");
 }
 
 // Four 8x8 matrices of 16-bit elements. Lane i gives the address of row i % 8 of matrix i / 8.
@@ -64,6 +76,18 @@ struct MmaLayout {
   static constexpr int kDepth = kDepthValue, kB = kRegistersOfB, kA = 2 * kB;
 };
 
+// Turing's only shape for float16.
+struct TuringMma : MmaLayout<uint32_t, float, 8, 1> {
+  static __device__ __forceinline__ void run(float (&d)[4], const uint32_t (&a)[2],
+                                             const uint32_t (&b)[1]) {
+    asm volatile(
+        "mma.sync.aligned.m16n8k8.row.col.f32.f16.f16.f32 {%0,%1,%2,%3}, {%4,%5}, {%6}, "
+        "{%0,%1,%2,%3};"
+        : "+f"(d[0]), "+f"(d[1]), "+f"(d[2]), "+f"(d[3])
+        : "r"(a[0]), "r"(a[1]), "r"(b[0]));
+  }
+};
+
 template <class T>
 struct Mma;
 
@@ -77,7 +101,11 @@ template <>
 struct Mma<__half> : MmaLayout<uint32_t, float, 16, 2> {
   static __device__ __forceinline__ void run(float (&d)[4], const uint32_t (&a)[4],
                                              const uint32_t (&b)[2]) {
-    GPUKERN_MMA_F32("m16n8k16", "f16");
+    if constexpr (kIsAmpereOn) {
+      GPUKERN_MMA_F32("m16n8k16", "f16");
+    } else {
+      TuringMma::run(d, {a[0], a[1]}, {b[0]}), TuringMma::run(d, {a[2], a[3]}, {b[1]});
+    }
   }
 };
 
@@ -85,7 +113,7 @@ template <>
 struct Mma<__nv_bfloat16> : MmaLayout<uint32_t, float, 16, 2> {
   static __device__ __forceinline__ void run(float (&d)[4], const uint32_t (&a)[4],
                                              const uint32_t (&b)[2]) {
-    GPUKERN_MMA_F32("m16n8k16", "bf16");
+    if constexpr (kIsAmpereOn) GPUKERN_MMA_F32("m16n8k16", "bf16");
   }
 };
 
@@ -150,18 +178,6 @@ struct Mma<double> : MmaLayout<double, double, 4, 1> {
                    : "d"(a[i]), "d"(b[0]));
     }
 #endif
-  }
-};
-
-// Turing's only shape for float16.
-struct TuringMma : MmaLayout<uint32_t, float, 8, 1> {
-  static __device__ __forceinline__ void run(float (&d)[4], const uint32_t (&a)[2],
-                                             const uint32_t (&b)[1]) {
-    asm volatile(
-        "mma.sync.aligned.m16n8k8.row.col.f32.f16.f16.f32 {%0,%1,%2,%3}, {%4,%5}, {%6}, "
-        "{%0,%1,%2,%3};"
-        : "+f"(d[0]), "+f"(d[1]), "+f"(d[2]), "+f"(d[3])
-        : "r"(a[0]), "r"(a[1]), "r"(b[0]));
   }
 };
 

@@ -10,8 +10,15 @@ namespace {
 
 simt::Machine machine_of(const Gpu& gpu) {
   const double launch_s = gpu.code >= 90 ? 1.1e-6 : 2e-6;
-  return {gpu.multiprocessors, gpu.clock_hz,  0.9 * gpu.memory_bytes_per_s, launch_s, gpu.lanes.f16,
-          gpu.lanes.f32,       gpu.lanes.f64, gpu.lanes.documented};
+  return {gpu.multiprocessors,
+          gpu.clock_hz,
+          0.9 * gpu.memory_bytes_per_s,
+          launch_s,
+          gpu.lanes.f16,
+          gpu.lanes.f32,
+          gpu.lanes.f64,
+          gpu.lanes.documented,
+          gpu.shared_bytes_per_multiprocessor};
 }
 
 // Multiply-adds a clock in one multiprocessor's tensor cores, through mma.sync.
@@ -24,6 +31,8 @@ double tensor_lanes(const Gpu& gpu, int element_bytes) {
   const double most = gpu.capability == 90 ? kMostOfMmaSync * lanes / kOfAnH100 : kMostOfMmaSync;
   return 2 * std::min(lanes, most) / element_bytes;
 }
+
+DTypeSet half_types_of(const Gpu& gpu) { return gpu.code < 80 ? DTypeSet{DType::f16} : kHalfTypes; }
 
 // Lines that start halfway through one of L2's 32-byte sectors take longer to copy.
 constexpr double kSplitSectorSlowdown = 1.4;
@@ -39,8 +48,9 @@ simt::BlockModel slowed_by_alignment(simt::BlockModel model, const MmaShape& sha
     model.step_alone *= kSplitSectorSlowdown, model.step_shared *= kSplitSectorSlowdown;
   }
   if (p.c.row_stride % std::min(4 * size_of(p.out_dtype), 16) != 0) {
+    const double share = shape.fetch == Fetch::by_elements ? 0.4 : 1;  // Those store by columns.
     const double results =
-        double(std::min<int64_t>(p.m, shape.tile.m) * std::min<int64_t>(p.n, shape.tile.n));
+        share * double(std::min<int64_t>(p.m, shape.tile.m) * std::min<int64_t>(p.n, shape.tile.n));
     model.start_alone += kLoneResultClocksInThread * results / shape.threads();
     model.start_shared += kLoneResultClocks * results;
   }
@@ -52,7 +62,8 @@ MatmulKernel mma_kernel(const Gpu& gpu, const simt::Machine& machine, int index)
   const Tile tile = shape.tile;
   simt::BlockModel model = shape.model;
   const int fitting =
-      gpu.shared_bytes_per_multiprocessor / (shape.stages * shape.stage_bytes() + 1024);
+      gpu.shared_bytes_per_multiprocessor /
+      (shape.stages_on(gpu.code) * shape.stage_bytes() + (gpu.code < 80 ? 0 : 1024));
   const double multiplying = tile.m * tile.n * tile.k / tensor_lanes(gpu, shape.element_bytes);
   model.resident = std::clamp(fitting, 1, model.resident);
   model.step_alone = std::max(model.step_alone, multiplying);
@@ -61,7 +72,7 @@ MatmulKernel mma_kernel(const Gpu& gpu, const simt::Machine& machine, int index)
   const DTypeSet bytes =
       gpu.code >= 89 && kHasFloat8Mma ? DTypeSet{DType::i8, DType::e4m3} : DTypeSet{DType::i8};
   const DTypeSet dtypes = shape.element_bytes == 1   ? bytes
-                          : shape.element_bytes == 2 ? kHalfTypes
+                          : shape.element_bytes == 2 ? half_types_of(gpu)
                           : shape.element_bytes == 4 ? DTypeSet{DType::f32}
                                                      : DTypeSet{DType::f64};
   MatmulKernel kernel = simt::product_kernel(
@@ -154,16 +165,21 @@ void add_general_kernels(const Gpu& gpu, KernelTable& table) {
   const simt::Launchers launchers{
       on_queue(gpu, launch_add_relu_mul),    on_queue(gpu, launch_fma_matmul),
       on_queue(gpu, launch_widening_matmul), on_queue(gpu, launch_matvec),
-      on_queue(gpu, launch_direct_matmul),   on_queue(gpu, launch_fma_peak)};
+      on_queue(gpu, launch_thin_matmul),     on_queue(gpu, launch_fma_peak)};
   simt::add_kernels(machine, launchers, table);
   for (simt::FmaTile tile : {simt::FmaTile::flat, simt::FmaTile::tall}) {
     table.matmul.push_back(simt::fma_kernel(tile, machine, launchers));
   }
   add_operations(gpu, table);
   add_matrix_unit_kernels(gpu, table);
+  table.matmul.push_back(simt::thin_kernel("mma_thin", half_types_of(gpu), kMmaPatch, machine,
+                                           on_queue(gpu, launch_mma_thin)));
+  for (int i = 0; i < kMmaShapeCount; ++i) {
+    if (gpu.code >= 80 || kMmaShapes[i].element_bytes == 2)
+      table.matmul.push_back(mma_kernel(gpu, machine, i));
+  }
   if (gpu.code >= 80) {
     add_attention(gpu, table);
-    for (int i = 0; i < kMmaShapeCount; ++i) table.matmul.push_back(mma_kernel(gpu, machine, i));
     for (WideningShape shape : kWideningShapes)
       table.matmul.push_back(widening_kernel(gpu, machine, shape));
     for (const char* int8 : {"wgmma_int8_128x256", "mma_8bit_128x128"}) {

@@ -45,6 +45,22 @@ class Vendor {
     __stcs(static_cast<uint4*>(target), simt::bits_as<uint4>(words));
   }
 
+  // Through L1, since thousands of blocks may all ask L2 for one small operand.
+  static __device__ __forceinline__ void copy_to_shared(void* target, const void* source) {
+#if __CUDA_ARCH__ >= 800
+    const auto address = static_cast<uint32_t>(__cvta_generic_to_shared(target));
+    asm volatile("cp.async.ca.shared.global [%0], [%1], 16;" ::"r"(address), "l"(source)
+                 : "memory");
+#else
+    *static_cast<uint4*>(target) = *static_cast<const uint4*>(source);
+#endif
+  }
+  static __device__ __forceinline__ void await_copies() {
+#if __CUDA_ARCH__ >= 800
+    asm volatile("cp.async.wait_all;" ::: "memory");
+#endif
+  }
+
   // From Hopper on, a kernel starts while the one before it on the stream still runs, and waits
   // here for that one's results. This hides most of a launch, which is most of a small product.
   static __device__ __forceinline__ void await_inputs() {
@@ -91,6 +107,7 @@ class Vendor {
     if (status_ == cudaSuccess) permitted |= device;
   }
 
+  int code() const { return gpu_.code; }
   cudaError_t status() const { return status_; }  // the first failure
 
  private:

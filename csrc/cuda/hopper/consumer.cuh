@@ -242,16 +242,17 @@ struct Consumer {
   // wgmma fed from registers takes at least about 45 clocks, which hides another warpgroup's split.
   template <int kWidth, bool kAKMajor, bool kBKMajor>
   __device__ __forceinline__ void multiply_terms(int steps, Sums& sums) {
-    const TermLoader<kAKMajor> loader(warp * kWarpRows);
+    const PairLoader<kAKMajor> loader(warp * kWarpRows);
 #pragma unroll
     for (float& sum : sums) sum = 0;
 #pragma unroll 1
     for (int step = 0; step < steps; ++step) {
-      TermFragments a;
+      StepPairs pairs;
       const Stage<S> high = acquire();
-      loader.load(high.a(), 0, a);
+      loader.load(high.a(), 0, pairs);
       const Stage<S> middle = acquire();
-      loader.load(middle.a(), 1, a);
+      loader.load(middle.a(), 1, pairs);
+      const TermFragments a(pairs);
       const Stage<S> low = acquire();
 
       float fresh[kWidth / 2];
@@ -268,7 +269,7 @@ struct Consumer {
       wgmma_finish<kWidth>(fresh);
       release(high.empty()), release(middle.empty()), release(low.empty());
 #pragma unroll
-      for (int i = 0; i < kWidth / 2; ++i) sums[i] += fresh[i];
+      for (int i = 0; i < kWidth / 2; ++i) sums[i] += fresh[i] * a.restoring[i / 2 % 2];
     }
   }
 

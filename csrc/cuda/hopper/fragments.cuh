@@ -57,28 +57,52 @@ struct Tf32Loader {
   }
 };
 
+// A lane's values of one step. Pair i is of the upper row or the lower, as i is even or odd.
+struct StepPairs {
+  static constexpr int kCount = 4 * kInstructionsPerStep;
+  float2 at[kCount];
+
+  // Whether a row has a value under kLeastToLower, other than zero, in any of its four lanes.
+  __device__ bool has_tiny_value(int row) const {
+    const auto rank = [](float x) { return 2 * __float_as_uint(x) - 1; };  // Zeros come last.
+    uint32_t least = UINT32_MAX;
+#pragma unroll
+    for (int i = row; i < kCount; i += 2) least = min(least, min(rank(at[i].x), rank(at[i].y)));
+    return __ballot_sync(~0u, least < rank(kLeastToLower)) >> (lane_id() & ~3) & 15;
+  }
+};
+
 struct TermFragments {
   Fragment high[kInstructionsPerStep], middle[kInstructionsPerStep], low[kInstructionsPerStep];
+  float restoring[2];  // what each row's products must be multiplied by
+
+  __device__ explicit TermFragments(const StepPairs& pairs) {
+    const bool lifted[] = {pairs.has_tiny_value(0), pairs.has_tiny_value(1)};
+#pragma unroll
+    for (int i = 0; i < StepPairs::kCount; ++i) {
+      const Terms terms = split(pairs.at[i].x, pairs.at[i].y, lifted[i % 2] ? kLift : 1 / kLift);
+      high[i / 4].words[i % 4] = terms.high;
+      middle[i / 4].words[i % 4] = terms.middle;
+      low[i / 4].words[i % 4] = terms.low;
+      restoring[i % 2] = lifted[i % 2] ? 1 / kLift / kLift : 1;
+    }
+  }
 };
 
 template <bool kKMajor>
-struct TermLoader {
+struct PairLoader {
   LaneView<kKMajor> view;
 
-  __device__ explicit TermLoader(int warp_row)
+  __device__ explicit PairLoader(int warp_row)
       : view(warp_row + lane_id() / 4, lane_id() % 4 * 2) {}
 
   // A stage holds the first or the second `half` of a step.
-  __device__ void load(uint32_t a, int half, TermFragments& fragments) const {
+  __device__ void load(uint32_t a, int half, StepPairs& pairs) const {
 #pragma unroll
     for (int i = 0; i < 8; ++i) {
-      const int row = i % 2 * 8, k = i / 2 * 8, instruction = 2 * half + i / 4;
-      const float2 pair = kKMajor ? view.template at<float2>(a, row, k)
-                                  : float2{view.at(a, row, k), view.at(a, row, k + 1)};
-      const Terms terms = split(pair.x, pair.y);
-      fragments.high[instruction].words[i % 4] = terms.high;
-      fragments.middle[instruction].words[i % 4] = terms.middle;
-      fragments.low[instruction].words[i % 4] = terms.low;
+      const int row = i % 2 * 8, k = i / 2 * 8;
+      pairs.at[8 * half + i] = kKMajor ? view.template at<float2>(a, row, k)
+                                       : float2{view.at(a, row, k), view.at(a, row, k + 1)};
     }
   }
 };

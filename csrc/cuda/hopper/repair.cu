@@ -2,46 +2,95 @@
 // depends on a value which the terms could not hold, and this recomputes those the ordinary way.
 #include <algorithm>
 
+#include "cuda/general/ptx.cuh"
 #include "cuda/hopper/output.cuh"
 #include "cuda/hopper/passes.h"
+#include "simt/fma_matmul.h"
 
 namespace gpukern::cuda::hopper {
 namespace {
 
-constexpr int kThreads = 256;
+constexpr int kSide = 128, kEach = 8;  // of a block's tile, and of a thread's share of it
 
-// A block repairs 64 x 64 elements at a time, and a thread 4 x 4 of them, 16 apart.
-constexpr int kRepairTile = 64, kRepairDepth = 32, kSide = 16, kEach = kRepairTile / kSide;
-using RepairPanel = float[kRepairDepth][kRepairTile + 1];
+struct RepairShape {
+  static constexpr int kDepth = 32, kPerThread = kEach;
+  static constexpr int kThreads = kSide * kSide / (kEach * kEach);
+};
+using Panel = simt::Panel<float, RepairShape, kSide>;
+using Sums = float[kEach][kEach];
 
 struct RepairArguments {
-  DenseMatrix a, b;
+  simt::Operand a, b;
   Output c;
   int k, tiles;
   Divisor tile_columns, tile_rows, inner;
   const bool* needed;
 };
 
-// `at` is the panel's first row of a or column of b, and `extent` how many the matrix has.
-__device__ void load_panel(RepairPanel& panel, const DenseMatrix& x, bool k_major, int outer,
-                           int inner, int at, int extent, int first_k, int k) {
-  const float* matrix = reinterpret_cast<const float*>(x.address.offset) + outer * x.outer_stride +
-                        inner * x.inner_stride;
+// A warp has eight threads down and four across, as mma.sync's results have.
+__device__ int down() { return threadIdx.x / 128 * 8 + lane_id() / 4; }
+__device__ int across(int member = lane_id() % 4) { return threadIdx.x / 32 % 4 * 4 + member; }
+
+// A bit for each of a thread's elements.
+template <class Test>
+__device__ __forceinline__ uint64_t those_where(Test test) {
+  uint64_t bits = 0;
 #pragma unroll
-  for (int first = 0; first < kRepairTile * kRepairDepth; first += kThreads) {
-    const int i = first + threadIdx.x;
-    const int depth = k_major ? i % kRepairDepth : i / kRepairTile;
-    const int side = k_major ? i / kRepairDepth : i % kRepairTile;
-    const int along = first_k + depth, across = at + side;
-    const int64_t offset = k_major ? across * x.leading + along : along * x.leading + across;
-    panel[depth][side] = along < k && across < extent ? matrix[offset] : 0;
+  for (int i = 0; i < kEach * kEach; ++i) bits |= uint64_t{test(i / kEach, i % kEach)} << i;
+  return bits;
+}
+
+// Calls `multiply(a, b)` with the panels of each step, which hold `change(value)` for each value.
+template <class Loader, class Change, class Multiply>
+__device__ __forceinline__ void sweep(Loader a, Loader b, int depth, Panel (&panels)[2],
+                                      Change change, Multiply multiply) {
+  a.fetch(depth), b.fetch(depth);
+  while (depth > 0) {
+    a.deliver(panels[0], change), b.deliver(panels[1], change);
+    depth -= RepairShape::kDepth;
+    if (depth > 0) a.fetch(depth), b.fetch(depth);
+    __syncthreads();
+    multiply(panels[0], panels[1]);
+    __syncthreads();
   }
 }
 
-__global__ void __launch_bounds__(kThreads) repair(const __grid_constant__ RepairArguments args) {
-  __shared__ RepairPanel a, b;
+// An infinity or NaN among a sum's factors decides it, and of the finite values only the signs
+// matter. TF32 holds those, and the addition sets a bit of a NaN that it keeps.
+__device__ float kind_of(float x) { return isfinite(x) && x != 0 ? copysignf(1, x) : x + x; }
+
+__device__ __forceinline__ void multiply_in_tf32(const Panel& a, const Panel& b, Sums& sums) {
+  const int member = lane_id() % 4, column = lane_id() / 4;  // that this lane gives an instruction
+#pragma unroll
+  for (int k = 0; k < RepairShape::kDepth; k += 8) {
+    float x[2][kEach], y[2][kEach];
+#pragma unroll
+    for (int half = 0; half < 2; ++half) {
+      a.read(k + 4 * half + member, down(), x[half]);
+      b.read(k + 4 * half + member, across(column / 2), y[half]);
+    }
+#pragma unroll
+    for (int pair = 0; pair < kEach * kEach / 4; ++pair) {
+      const int i = pair / 4 * 2, j = pair % 4 * 2;
+      const auto of_b = [&](int half) {
+        return __float_as_uint(column % 2 ? y[half][j + 1] : y[half][j]);
+      };
+      float d[] = {sums[i][j], sums[i][j + 1], sums[i + 1][j], sums[i + 1][j + 1]};
+      ptx::Mma<float>::run(d,
+                           {__float_as_uint(x[0][i]), __float_as_uint(x[0][i + 1]),
+                            __float_as_uint(x[1][i]), __float_as_uint(x[1][i + 1])},
+                           {of_b(0), of_b(1)});
+      sums[i][j] = d[0], sums[i][j + 1] = d[1], sums[i + 1][j] = d[2], sums[i + 1][j + 1] = d[3];
+    }
+  }
+}
+
+template <int kWidth>
+__global__ void __launch_bounds__(RepairShape::kThreads)
+    repair(const __grid_constant__ RepairArguments args) {
+  __shared__ Panel panels[2];
+  using Loader = simt::PanelLoader<float, RepairShape, kSide, kWidth>;
   const Output& c = args.c;
-  const int x = threadIdx.x % kSide, y = threadIdx.x / kSide;
   wait_for_previous_grid();
   let_next_grid_start();
   // The flag can be raised for nothing, so the bits must not depend on it. These scales can turn an
@@ -50,45 +99,58 @@ __global__ void __launch_bounds__(kThreads) repair(const __grid_constant__ Repai
 
   for (int tile = blockIdx.x; tile < args.tiles; tile += gridDim.x) {
     int outer = tile;
-    const int column = kRepairTile * args.tile_columns.take(outer);
-    const int row = kRepairTile * args.tile_rows.take(outer);
+    const int left = kSide * args.tile_columns.take(outer);
+    const int top = kSide * args.tile_rows.take(outer);
     const int inner = args.inner.take(outer);
-    const auto row_at = [&](int i) { return row + y + i / kEach * kSide; };
-    const auto column_at = [&](int i) { return column + x + i % kEach * kSide; };
-    const auto element = [&](const RowMajor& matrix, int i) {
-      return reinterpret_cast<float*>(row_of(matrix, outer, inner, row_at(i))) + column_at(i);
+    const auto row = [&](int i) { return top + simt::line_of<RepairShape, kSide>(down(), i); };
+    const auto column = [&](int j) {
+      return left + simt::line_of<RepairShape, kSide>(across(), j);
+    };
+    const auto element = [&](const RowMajor& matrix, int i, int j) -> float& {
+      return reinterpret_cast<float*>(row_of(matrix, outer, inner, row(i)))[column(j)];
+    };
+    const auto loader = [&](const simt::Operand& x, int first, int lines) {
+      return Loader(x, outer * x.outer_stride + inner * x.inner_stride + first * x.line_stride,
+                    min(lines - first, kSide));
     };
 
-    if (c.upper_only && column < row) continue;
-    int marked = 0;
-#pragma unroll
-    for (int i = 0; i < kEach * kEach; ++i) {
-      const float value = row_at(i) < c.m && column_at(i) < c.n ? *element(c, i) : 0;
-      marked |= isnan(value) << i;
-    }
-    if (!__syncthreads_or(marked)) continue;
+    if (c.upper_only && left < top) continue;
+    const uint64_t marked = those_where([&](int i, int j) {
+      return isnan(row(i) < c.m && column(j) < c.n ? element(c, i, j) : 0);
+    });
+    if (!__syncthreads_or(marked != 0)) continue;
 
-    float sums[kEach * kEach] = {};
-    for (int first_k = 0; first_k < args.k; first_k += kRepairDepth) {
-      load_panel(a, args.a, !args.a.column_major, outer, inner, row, c.m, first_k, args.k);
-      load_panel(b, args.b, args.b.column_major, outer, inner, column, c.n, first_k, args.k);
-      __syncthreads();
-#pragma unroll 4
-      for (int depth = 0; depth < kRepairDepth; ++depth) {
+    Sums sums = {};
+    sweep(
+        loader(args.a, top, c.m), loader(args.b, left, c.n), args.k, panels,
+        [](float x) { return kind_of(x); },
+        [&](const Panel& a, const Panel& b) { multiply_in_tf32(a, b, sums); });
+    // What is still finite had values or sums too large for the terms.
+    const uint64_t finite = those_where([&](int i, int j) { return isfinite(sums[i][j]); });
+    if (__syncthreads_or((marked & finite) != 0)) {
 #pragma unroll
-        for (int i = 0; i < kEach * kEach; ++i) {
-          sums[i] += a[depth][y + i / kEach * kSide] * b[depth][x + i % kEach * kSide];
-        }
+      for (int i = 0; i < kEach * kEach; ++i) {
+        if (finite >> i & 1) sums[i / kEach][i % kEach] = 0;
       }
-      __syncthreads();
+      sweep(
+          loader(args.a, top, c.m), loader(args.b, left, c.n), args.k, panels,
+          [](float x) { return x; },
+          [&](const Panel& a, const Panel& b) {
+            simt::multiply_panels<RepairShape>(a, b, down(), across(), sums);
+          });
     }
+
+    float results[kEach * kEach];
 #pragma unroll
-    for (int i = 0; i < kEach * kEach; ++i) sums[i] += bias_at(c, column_at(i));
-    activate_and_scale(c, sums);
+    for (int i = 0; i < kEach * kEach; ++i)
+      results[i] = sums[i / kEach][i % kEach] + bias_at(c, column(i % kEach));
+    activate_and_scale(c, results);
 #pragma unroll
-    for (int i = 0; i < kEach * kEach; ++i) {
-      if (!(marked >> i & 1)) continue;
-      *element(c, i) = c.residual.address ? sums[i] + *element(c.residual, i) : sums[i];
+    for (int index = 0; index < kEach * kEach; ++index) {
+      const int i = index / kEach, j = index % kEach;
+      if (!(marked >> index & 1)) continue;
+      element(c, i, j) =
+          c.residual.address ? results[index] + element(c.residual, i, j) : results[index];
     }
   }
 }
@@ -97,14 +159,21 @@ __global__ void __launch_bounds__(kThreads) repair(const __grid_constant__ Repai
 
 cudaError_t launch_repair(const MatmulProblem& p, const Output& c, const bool* needed,
                           int multiprocessors, cudaStream_t stream) {
-  const int64_t rows = ceil_div(p.m, kRepairTile), columns = ceil_div(p.n, kRepairTile);
+  const int64_t rows = ceil_div(p.m, kSide), columns = ceil_div(p.n, kSide);
   const int tiles = static_cast<int>(rows * columns * p.products());
-  const RepairArguments args{
-      p.a.dense(),   p.b.dense(),      c,     static_cast<int>(p.k), tiles, Divisor(columns),
-      Divisor(rows), Divisor(p.inner), needed};
-  const auto blocks = static_cast<unsigned>(std::min(tiles, 4 * multiprocessors));
-  return launch_overlapped(reinterpret_cast<const void*>(repair), {blocks, kThreads}, &args,
-                           stream);
+  const RepairArguments args{simt::operand_of(p.a, false),
+                             simt::operand_of(p.b, true),
+                             c,
+                             static_cast<int>(p.k),
+                             tiles,
+                             Divisor(columns),
+                             Divisor(rows),
+                             Divisor(p.inner),
+                             needed};
+  const auto kernel = simt::has_whole_runs(p) ? repair<simt::kRun> : repair<1>;
+  const auto blocks = static_cast<unsigned>(std::min(tiles, multiprocessors));
+  return launch_overlapped(reinterpret_cast<const void*>(kernel), {blocks, RepairShape::kThreads},
+                           &args, stream);
 }
 
 }  // namespace gpukern::cuda::hopper

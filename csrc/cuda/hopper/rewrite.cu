@@ -28,8 +28,8 @@ __device__ void store_terms(const Rewrite& x, int64_t line, int position, const 
       x.k_major ? spread(line * length + position) : spread(line) * length + position;
   uint4* target = reinterpret_cast<uint4*>(static_cast<uint16_t*>(x.target) + offset);
   const int64_t stride = x.k_major ? kPanel / 8 : kPanel * length / 8;
-  const Terms t[] = {split(values[0], values[1]), split(values[2], values[3]),
-                     split(values[4], values[5]), split(values[6], values[7])};
+  const Terms t[] = {split(values[0], values[1], kLift), split(values[2], values[3], kLift),
+                     split(values[4], values[5], kLift), split(values[6], values[7], kLift)};
   target[0] = {t[0].high, t[1].high, t[2].high, t[3].high};
   target[stride] = {t[0].middle, t[1].middle, t[2].middle, t[3].middle};
   target[2 * stride] = {t[0].low, t[1].low, t[2].low, t[3].low};

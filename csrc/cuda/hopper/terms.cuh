@@ -18,13 +18,18 @@ __device__ inline uint32_t take_term(float& x, float& y) {
   return term;
 }
 
-// The sum is exact for almost any float32. The exceptions are infinities, NaN, values that round up
-// past bfloat16's largest, and those with bits under 2^-133. The low term of each is NaN.
-__device__ inline Terms split(float x, float y) {
+// bfloat16 has no bits under 2^-133, so tiny values are lifted by this, which makes even the least
+// float32 a normal number. The operand that a pass splits always is. The other is lowered by as
+// much to leave the products' range as it was, except in a row's step that has a value too small
+// for that.
+inline constexpr float kLift = 0x1p23f, kLeastToLower = 0x1p-110f * kLift;
+
+// The terms add up to the value times `factor`, exactly. If that is not finite, or rounds up past
+// bfloat16's largest, the low term is NaN.
+__device__ inline Terms split(float x, float y, float factor) {
+  x *= factor, y *= factor;
   const uint32_t high = take_term(x, y), middle = take_term(x, y);
-  const uint32_t low = __byte_perm(__float_as_uint(x), __float_as_uint(y), 0x7632);
-  const uint32_t lost = __byte_perm(__float_as_uint(x), __float_as_uint(y), 0x5410);
-  return {high, middle, low | __vminu2(lost, 0x00010001) * 0x7fff};
+  return {high, middle, __byte_perm(__float_as_uint(x), __float_as_uint(y), 0x7632)};
 }
 
 // Terms and partial sums can overflow where float32 added in order would not, so infinities also

@@ -1,10 +1,10 @@
 // The kernels that run on the ordinary vector units.
 #include "hip/kernels/vendor.h"
 
-#include "simt/direct_matmul.h"
 #include "simt/fma_matmul.h"
 #include "simt/fma_peak.h"
 #include "simt/matvec.h"
+#include "simt/thin_matmul.h"
 
 namespace gpukern::hip {
 namespace {
@@ -23,16 +23,11 @@ void launch_fma_matmul(Stream& stream, simt::FmaTile tile, const MatmulProblem& 
   simt::with_type<Vendor>(problem.dtype, [&](auto tag) {
     using T = typename decltype(tag)::type;
     if constexpr (!std::is_same_v<T, double>) {
-      const auto kernel = simt::fma_matmul<Vendor, T, LargeShape>;
-      const auto launch_tiles = [&](const simt::Product<float>& product, int64_t blocks) {
-        vendor.launch(kernel, blocks, LargeShape::kThreads, product);
-      };
-      if (tile == simt::FmaTile::large) {
-        return simt::launch_product<T>(vendor, problem, kLargeFmaTile, split, workspace,
-                                       launch_tiles);
-      }
+      if (tile == simt::FmaTile::large)
+        return simt::launch_fma_matmul_as<T, LargeShape>(vendor, problem, split, workspace);
     }
-    simt::launch_fma_matmul_as<T, simt::FmaTile::small>(vendor, problem, split, workspace);
+    simt::launch_fma_matmul_as<T, simt::FmaShape<simt::FmaTile::small>>(vendor, problem, split,
+                                                                        workspace);
   });
 }
 
@@ -42,9 +37,10 @@ void launch_matvec(Stream& stream, const simt::MatvecPlan& plan, const MatmulPro
   simt::launch_matvec(vendor, problem, plan, split, workspace);
 }
 
-void launch_direct_matmul(Stream& stream, const MatmulProblem& problem) {
+void launch_thin_matmul(Stream& stream, const simt::ThinPlan& plan, const MatmulProblem& problem,
+                        simt::Split split, Address workspace) {
   Vendor vendor(stream);
-  simt::launch_direct_matmul<kDirectTypes>(vendor, problem);
+  simt::launch_thin_matmul(vendor, problem, plan, split, workspace);
 }
 
 void launch_fma_peak(Stream& stream, DType dtype, int blocks, int64_t iterations, Address outputs) {

@@ -43,9 +43,6 @@ inline constexpr int kMatrixShapeCount = sizeof kMatrixShapes / sizeof(MatrixSha
 
 inline constexpr int kWidenedRun = 16;  // values that a thread widens together, with one scale
 
-// In float64 `direct` would need more registers than Radeon cards have.
-inline constexpr DTypeSet kDirectTypes = {DType::f16, DType::bf16, DType::f32};
-
 // Shallower than CUDA's large FMA tile, whose loads would not fit in a lane's 256 registers.
 inline constexpr Tile kLargeFmaTile = {128, 128, 8};
 

@@ -53,6 +53,10 @@ class Vendor {
   static __device__ __forceinline__ void store_passing(void* target, simt::Pack<uint32_t> words) {
     simt::store(target, words);
   }
+  static __device__ __forceinline__ void copy_to_shared(void* target, const void* source) {
+    simt::store(target, simt::load<simt::Pack<uint32_t>>(source));
+  }
+  static __device__ __forceinline__ void await_copies() {}
   static __device__ __forceinline__ void await_inputs() {}
 
   explicit Vendor(Stream& stream) : stream_(stream) {}

@@ -53,6 +53,11 @@ class MockDevice final : public Device {
     return context_.controls.capacity - context_.controls.device_bytes;
   }
 
+  bool is_page_locked(const void* host, size_t bytes) override {
+    context_.check_usable();
+    return !context_.unified && context_.memory.is_locked(host, bytes);
+  }
+
   std::optional<Address> wrap(void* host, size_t bytes) override {
     context_.check_usable();
     require(context_.unified, "only unified memory is wrapped");

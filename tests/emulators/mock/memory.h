@@ -37,6 +37,9 @@ class Memory {
   Pointer resolve(Address address, int64_t low, int64_t high);
   // The host's side of a transfer.
   Pointer resolve_locked(const void* host, size_t bytes);
+  bool is_locked(const void* host, size_t bytes) {
+    return find(Address::flat(host), 0, static_cast<int64_t>(bytes)) != nullptr;
+  }
   // With `stuck_bit=N`, sets a bit of the byte that lies N bytes into device memory.
   void apply_stuck_bit();
 
