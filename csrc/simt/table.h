@@ -153,11 +153,13 @@ inline MatmulKernel fma_kernel(FmaTile kind, const Machine& machine, const Launc
         const double step = p.dtype == DType::f64 ? terms / std::min(0.22 * machine.f32_lanes,
                                                                      0.95 * machine.f64_lanes)
                                                   : terms / machine.f32_lanes / efficiency;
-        BlockModel model =
-            large ? BlockModel{wide ? 2 : 1, step, step, 4300, 4000}
-                  : BlockModel{3, step + 750, step, 300, kind == FmaTile::tall ? 1500.0 : 900.0};
-        if (p.c.row_stride % (kRun * size_of(p.out_dtype)) != 0)  // Results leave one by one.
-          model.start_shared += 0.2 * std::min<double>(p.m, tile.m) * std::min<double>(p.n, tile.n);
+        const double start = p.dtype == DType::f64 ? 2400 : kind == FmaTile::tall ? 1500 : 900;
+        BlockModel model = large ? BlockModel{wide ? 2 : 1, step, step, 4300, 4000}
+                                 : BlockModel{3, step + 950, step, 500, start};
+        if (p.c.row_stride % (kRun * size_of(p.out_dtype)) != 0) {  // Results leave one by one.
+          const double results = std::min<double>(p.m, tile.m) * std::min<double>(p.n, tile.n);
+          model.start_alone += 0.08 * results, model.start_shared += 0.2 * results;
+        }
         return estimate(p, tile, model, machine);
       },
       [kind, launch = launchers.fma_matmul](Queue& queue, const MatmulProblem& p, Split split,

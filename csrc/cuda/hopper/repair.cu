@@ -36,23 +36,8 @@ template <class Test>
 __device__ __forceinline__ uint64_t those_where(Test test) {
   uint64_t bits = 0;
 #pragma unroll
-  for (int i = 0; i < kEach * kEach; ++i) bits |= uint64_t{test(i / kEach, i % kEach)} << i;
+  for (int i = 0; i < kEach * kEach; ++i) bits |= uint64_t(test(i / kEach, i % kEach)) << i;
   return bits;
-}
-
-// Calls `multiply(a, b)` with the panels of each step, which hold `change(value)` for each value.
-template <class Loader, class Change, class Multiply>
-__device__ __forceinline__ void sweep(Loader a, Loader b, int depth, Panel (&panels)[2],
-                                      Change change, Multiply multiply) {
-  a.fetch(depth), b.fetch(depth);
-  while (depth > 0) {
-    a.deliver(panels[0], change), b.deliver(panels[1], change);
-    depth -= RepairShape::kDepth;
-    if (depth > 0) a.fetch(depth), b.fetch(depth);
-    __syncthreads();
-    multiply(panels[0], panels[1]);
-    __syncthreads();
-  }
 }
 
 // An infinity or NaN among a sum's factors decides it, and of the finite values only the signs
@@ -63,11 +48,11 @@ __device__ __forceinline__ void multiply_in_tf32(const Panel& a, const Panel& b,
   const int member = lane_id() % 4, column = lane_id() / 4;  // that this lane gives an instruction
 #pragma unroll
   for (int k = 0; k < RepairShape::kDepth; k += 8) {
-    float x[2][kEach], y[2][kEach];
+    float x[2][kEach], y[2][kEach];  // Any order of k will do, and this one spreads over the banks.
 #pragma unroll
     for (int half = 0; half < 2; ++half) {
-      a.read(k + 4 * half + member, down(), x[half]);
-      b.read(k + 4 * half + member, across(column / 2), y[half]);
+      a.read(k + 2 * member + half, down(), x[half]);
+      b.read(k + 2 * member + half, across(column / 2), y[half]);
     }
 #pragma unroll
     for (int pair = 0; pair < kEach * kEach / 4; ++pair) {
@@ -82,6 +67,39 @@ __device__ __forceinline__ void multiply_in_tf32(const Panel& a, const Panel& b,
                            {of_b(0), of_b(1)});
       sums[i][j] = d[0], sums[i][j + 1] = d[1], sums[i + 1][j] = d[2], sums[i + 1][j + 1] = d[3];
     }
+  }
+}
+
+// Leaves an infinity or NaN in each marked sum that has one among its factors.
+template <class Loader>
+__device__ __forceinline__ void classify(Loader a, Loader b, int depth, uint64_t marked,
+                                         Panel (&panels)[2], Sums& sums) {
+  a.fetch(depth), b.fetch(depth);
+  for (int multiplied = 0; depth > 0;) {
+    bool any = false;
+    const auto note = [&any](float x) { return any |= !isfinite(x), kind_of(x); };
+    a.deliver(panels[0], note), b.deliver(panels[1], note);
+    depth -= RepairShape::kDepth;
+    if (depth > 0) a.fetch(depth), b.fetch(depth);
+    if (!__syncthreads_or(any)) continue;
+    multiply_in_tf32(panels[0], panels[1], sums);
+    const auto may_change = [&](int i, int j) { return !isnan(sums[i][j]); };
+    if (!__syncthreads_or(++multiplied % 4 != 0 || (marked & those_where(may_change)))) return;
+  }
+}
+
+template <class Loader>
+__device__ __forceinline__ void multiply_exactly(Loader a, Loader b, int depth, Panel (&panels)[2],
+                                                 Sums& sums) {
+  const auto same = [](float x) { return x; };
+  a.fetch(depth), b.fetch(depth);
+  while (depth > 0) {
+    a.deliver(panels[0], same), b.deliver(panels[1], same);
+    depth -= RepairShape::kDepth;
+    if (depth > 0) a.fetch(depth), b.fetch(depth);
+    __syncthreads();
+    simt::multiply_panels<RepairShape>(panels[0], panels[1], down(), across(), sums);
+    __syncthreads();
   }
 }
 
@@ -102,12 +120,13 @@ __global__ void __launch_bounds__(RepairShape::kThreads)
     const int left = kSide * args.tile_columns.take(outer);
     const int top = kSide * args.tile_rows.take(outer);
     const int inner = args.inner.take(outer);
-    const auto row = [&](int i) { return top + simt::line_of<RepairShape, kSide>(down(), i); };
-    const auto column = [&](int j) {
-      return left + simt::line_of<RepairShape, kSide>(across(), j);
-    };
-    const auto element = [&](const RowMajor& matrix, int i, int j) -> float& {
-      return reinterpret_cast<float*>(row_of(matrix, outer, inner, row(i)))[column(j)];
+    int columns[kEach];  // The last row and column stand in for any past the edge.
+#pragma unroll
+    for (int j = 0; j < kEach; ++j)
+      columns[j] = min(left + simt::line_of<RepairShape, kSide>(across(), j), c.n - 1);
+    const auto row_in = [&](const RowMajor& matrix, int i) {
+      const int row = min(top + simt::line_of<RepairShape, kSide>(down(), i), c.m - 1);
+      return reinterpret_cast<float*>(row_of(matrix, outer, inner, row));
     };
     const auto loader = [&](const simt::Operand& x, int first, int lines) {
       return Loader(x, outer * x.outer_stride + inner * x.inner_stride + first * x.line_stride,
@@ -116,15 +135,14 @@ __global__ void __launch_bounds__(RepairShape::kThreads)
 
     if (c.upper_only && left < top) continue;
     const uint64_t marked = those_where([&](int i, int j) {
-      return isnan(row(i) < c.m && column(j) < c.n ? element(c, i, j) : 0);
+      const bool inside = top + simt::line_of<RepairShape, kSide>(down(), i) < c.m &&
+                          left + simt::line_of<RepairShape, kSide>(across(), j) < c.n;
+      return isnan(row_in(c, i)[columns[j]]) & inside;
     });
     if (!__syncthreads_or(marked != 0)) continue;
 
     Sums sums = {};
-    sweep(
-        loader(args.a, top, c.m), loader(args.b, left, c.n), args.k, panels,
-        [](float x) { return kind_of(x); },
-        [&](const Panel& a, const Panel& b) { multiply_in_tf32(a, b, sums); });
+    classify(loader(args.a, top, c.m), loader(args.b, left, c.n), args.k, marked, panels, sums);
     // What is still finite had values or sums too large for the terms.
     const uint64_t finite = those_where([&](int i, int j) { return isfinite(sums[i][j]); });
     if (__syncthreads_or((marked & finite) != 0)) {
@@ -132,25 +150,29 @@ __global__ void __launch_bounds__(RepairShape::kThreads)
       for (int i = 0; i < kEach * kEach; ++i) {
         if (finite >> i & 1) sums[i / kEach][i % kEach] = 0;
       }
-      sweep(
-          loader(args.a, top, c.m), loader(args.b, left, c.n), args.k, panels,
-          [](float x) { return x; },
-          [&](const Panel& a, const Panel& b) {
-            simt::multiply_panels<RepairShape>(a, b, down(), across(), sums);
-          });
+      multiply_exactly(loader(args.a, top, c.m), loader(args.b, left, c.n), args.k, panels, sums);
     }
 
     float results[kEach * kEach];
 #pragma unroll
-    for (int i = 0; i < kEach * kEach; ++i)
-      results[i] = sums[i / kEach][i % kEach] + bias_at(c, column(i % kEach));
-    activate_and_scale(c, results);
+    for (int j = 0; j < kEach; ++j) {
+      const float bias = bias_at(c, columns[j]);
 #pragma unroll
-    for (int index = 0; index < kEach * kEach; ++index) {
-      const int i = index / kEach, j = index % kEach;
-      if (!(marked >> index & 1)) continue;
-      element(c, i, j) =
-          c.residual.address ? results[index] + element(c.residual, i, j) : results[index];
+      for (int i = 0; i < kEach; ++i) results[i * kEach + j] = sums[i][j] + bias;
+    }
+    activate_and_scale(c, results);
+    if (c.residual.address) {
+#pragma unroll
+      for (int i = 0; i < kEach * kEach; ++i)
+        results[i] += row_in(c.residual, i / kEach)[columns[i % kEach]];
+    }
+#pragma unroll
+    for (int i = 0; i < kEach; ++i) {
+      float* const row = row_in(c, i);
+#pragma unroll
+      for (int j = 0; j < kEach; ++j) {
+        if (marked >> (i * kEach + j) & 1) row[columns[j]] = results[i * kEach + j];
+      }
     }
   }
 }
