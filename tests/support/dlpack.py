@@ -54,6 +54,10 @@ _pointer_in = _python("PyCapsule_GetPointer", c.c_void_p, c.py_object, c.c_char_
 _rename = _python("PyCapsule_SetName", c.c_int, c.py_object, c.c_char_p)
 
 
+# A real producer's tensor lasts until its deleter is called, even if the array has gone by then.
+_lenders = []
+
+
 class Producer:
     """Offers the memory at `data` + `offset` with the type, shape and strides of `like`."""
 
@@ -87,6 +91,7 @@ class Producer:
         else:
             managed = Legacy(self.tensor, None, self._deleter)
         self._managed.append(managed)
+        _lenders.append(self)
         self.given += 1
         return _new_capsule(c.addressof(managed), managed.NAME, None)
 
