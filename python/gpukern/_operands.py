@@ -54,7 +54,7 @@ class Operands:
         if not isinstance(value, Resident):
             if type(value) is np.ndarray:
                 return value
-            exchanged = _dlpack.exchange(self.operation, value, self.stream)
+            exchanged = _dlpack.exchange(self.operation, name, value, self.stream)
             value = self._coerce(name, value) if exchanged is None else exchanged
             if not isinstance(value, Resident):
                 return value  # type: ignore[no-any-return]
