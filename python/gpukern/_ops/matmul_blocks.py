@@ -156,13 +156,8 @@ class _Blocks:
         numbers: Any,
         kernel: str | None,
     ) -> None:
-        self._runtime, self._work, self._numbers, self._forced = (
-            target.runtime,
-            work,
-            numbers,
-            kernel,
-        )
-        self._target = target
+        self._target, self._runtime = target, target.runtime
+        self._work, self._numbers, self._forced = work, numbers, kernel
         a, b, bias, residual, a_scales, b_scales = inputs
         rows, cols = (M,) * (a.ndim > 1), (N,) * (b.ndim > 1)
         batch = tuple(range(out.ndim - len(rows + cols)))

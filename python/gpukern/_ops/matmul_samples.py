@@ -8,6 +8,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gpukern import _core
 from gpukern._backends import Device
@@ -65,12 +66,17 @@ def _random(subject: Subject, shape: tuple[int, int, int], activation: str | Non
     return error_of(result)
 
 
+def _scales(shape: tuple[int, ...], block: Block, seed: int) -> NDArray[Any]:
+    """From 0.5 to 1.5."""
+    blocks = [-(-size // (extent or size)) for size, extent in zip(shape[-2:], block, strict=True)]
+    return 1 + uniform((*shape[:-2], *blocks), np.dtype(np.float32), seed, 0.5)
+
+
 def quantized(shape: tuple[int, ...], dtype: DType, block: Block, seed: int) -> Quantized:
     """Values over the type's whole range, with scales that bring them to about 1."""
-    blocks = [-(-size // (extent or size)) for size, extent in zip(shape[-2:], block, strict=True)]
-    scales = 1 + uniform((*shape[:-2], *blocks), np.dtype(np.float32), seed, 0.5)
     largest = largest_of(dtype)
-    return Quantized(uniform(shape, dtype, seed, largest), scales / largest, block)
+    scales = _scales(shape, block, seed) / largest
+    return Quantized(uniform(shape, dtype, seed, largest), scales, block)
 
 
 def on_device(x: Quantized, device: Device) -> Quantized:
@@ -87,37 +93,41 @@ def _integers(subject: Subject, shape: tuple[int, int, int]) -> float:
     return error_of(matmul(a, b, out_dtype=np.int32, device=subject.device, verify=True))
 
 
+def _exactly_quantized(shape: tuple[int, ...], dtype: DType, block: Block, seed: int) -> Quantized:
+    """Small integers, with powers of two as scales, leave no room for a wrong last bit."""
+    scales = np.exp2(np.round(_scales(shape, block, seed)))
+    return Quantized(small_integers(shape, dtype, seed), scales, block)
+
+
+def _scaled_operands(
+    subject: Subject, shape: tuple[int, int, int], a_type: int, depth: int | None, exact: bool
+) -> tuple[Any, Quantized]:
+    (m, n, k), dtype = shape, DTYPES[a_type]
+    scaled, plain = (_exactly_quantized, small_integers) if exact else (quantized, uniform)
+    narrow = a_type in NARROW
+    a = scaled((m, k), dtype, (1, depth), 1) if narrow else plain((m, k), dtype, 1)
+    return a, scaled((k, n), subject.dtype, (depth, 128 if depth and narrow else 1), 2)
+
+
+def _as_kernels_take(subject: Subject, b: Quantized) -> Quantized:
+    """A host's int4 has a byte each, and would reach them as int8."""
+    return on_device(b, subject.device) if subject.dtype is DTYPES[INT4] else b
+
+
 def _scaled(subject: Subject, shape: tuple[int, int, int], a_type: int, depth: int | None) -> float:
-    (m, n, k), narrow = shape, a_type in NARROW
-    b = quantized((k, n), subject.dtype, (depth, 128 if depth and narrow else 1), 2)
-    a = (
-        quantized((m, k), DTYPES[a_type], (1, depth), 1)
-        if narrow
-        else uniform((m, k), DTYPES[a_type], 1)
-    )
-    b = on_device(b, subject.device) if subject.dtype is DTYPES[INT4] else b
-    bias = uniform((n,), np.dtype(np.float32), 3)
+    a, b = _scaled_operands(subject, shape, a_type, depth, exact=False)
+    bias = uniform((shape[1],), np.dtype(np.float32), 3)
+    b = _as_kernels_take(subject, b)
     return error_of(matmul(a, b, bias=bias, device=subject.device, verify=True))
 
 
 def _scaled_exactly(
     subject: Subject, shape: tuple[int, int, int], a_type: int, depth: int | None
 ) -> float:
-    """Small integers, with powers of two as scales, leave no room for a wrong last bit."""
-    m, n, k = shape
-
-    def operand(shape: tuple[int, int], dtype: DType, block: Block, seed: int) -> Quantized:
-        scales = np.exp2(np.round(quantized(shape, dtype, block, seed).scales * largest_of(dtype)))
-        return Quantized(small_integers(shape, dtype, seed), scales, block)
-
-    narrow = a_type in NARROW
-    b = operand((k, n), subject.dtype, (depth, 128 if depth and narrow else 1), 2)
-    a: Any = small_integers((m, k), DTYPES[a_type], 1)
-    a = operand((m, k), a.dtype, (1, depth), 1) if narrow else a
-    expected = (a.dequantize() if narrow else a.astype(np.float32)) @ b.dequantize()
-    b = on_device(b, subject.device) if subject.dtype is DTYPES[INT4] else b
-    value = np.asarray(matmul(a, b, device=subject.device))
-    return require_equal(f"{m}x{n}x{k}", value, expected)
+    a, b = _scaled_operands(subject, shape, a_type, depth, exact=True)
+    expected = (a.dequantize() if a_type in NARROW else a.astype(np.float32)) @ b.dequantize()
+    value = np.asarray(matmul(a, _as_kernels_take(subject, b), device=subject.device))
+    return require_equal("x".join(map(str, shape)), value, expected)
 
 
 def _narrow_samples(subject: Subject) -> Iterator[Sample]:
