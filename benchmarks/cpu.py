@@ -28,8 +28,8 @@ class Case:
     name: str
     ours: Callable[[], Array]
     numpy: Callable[[], Array]
-    work: float
-    unit: str
+    work: float = 0
+    unit: str = ""
 
 
 def random(shape: tuple[int, ...], dtype: str) -> Array:

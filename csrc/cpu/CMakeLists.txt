@@ -1,5 +1,6 @@
 add_library(gpukern_cpu STATIC
   backend.cpp
+  copy.cpp
   elementwise.cpp
   host.cpp
   instruction_set.cpp

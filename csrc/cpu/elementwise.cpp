@@ -3,16 +3,16 @@
 #include <cstring>
 
 #include "core/runtime/element_conversion.h"
+#include "cpu/boxes.h"
+#include "cpu/copy.h"
 #include "cpu/matmul/block.h"
 #include "cpu/ops.h"
-#include "cpu/spans.h"
 
 namespace gpukern::cpu {
 namespace {
 
 constexpr int64_t kBlockBytes = 2048;  // A dozen blocks fit in the L1 cache.
-constexpr int64_t kShortRow = 64;      // A block gathers several rows that are shorter.
-constexpr int kLast = kRank - 1;
+constexpr int64_t kLeastVectorRun = 16;
 
 uint64_t integer_step(Opcode opcode, int64_t x, int64_t y, int64_t z) {
   const uint64_t u = x, v = y;  // These wrap around.
@@ -62,24 +62,39 @@ void run_integer_step(const StepTask& t) {
   }
 }
 
+// A block holds a box's values, densely.
 class Interpreter {
  public:
-  Interpreter(const Loops& loops, const ElementwiseProblem& p)
-      : loops_(loops), p_(p), type_(accumulator_of(p.dtype)), size_(size_of(type_)) {}
-
-  void run(int64_t first, int64_t count) {
-    const Program& program = p_.program;
-    const int64_t row = p_.shape[kLast], longest = kBlockBytes / size_;
+  Interpreter(const Loops& loops, const ElementwiseProblem& p, int64_t most_elements)
+      : loops_(loops), p_(p), type_(accumulator_of(p.dtype)), size_(size_of(type_)) {
+    const Program& program = p.program;
     for (int i = 0; i < program.steps; ++i) {
       if (program.step[i].opcode != Opcode::number) continue;
       const int index = program.step[i].x;
       convert_run(block(0), type_, size_, &program.number[index], DType::f64, 0, 1);
-      values_[i] = repeat(block(Program::kMaxSlots + index), block(0), std::min(count, longest));
+      values_[i] = repeat(block(Program::kMaxSlots + index), block(0), most_elements);
     }
-    for (const int64_t end = first + count; first < end; first += count) {
-      count = std::min({longest, end - first, row < kShortRow ? longest : row - first % row});
-      run_block(first, count);
+  }
+
+  void operator()(const Box& box) {
+    const Program& program = p_.program;
+    const int64_t bytes = round_up(count_of(box.size) * size_, kCacheLine);
+    char* const direct = in_place(p_.y, box);
+    char* target = nullptr;
+    for (int i = 0; i < program.steps; ++i) {
+      const Program::Step& step = program.step[i];
+      const int arity = arity_of(step.opcode);
+      target = block(step.slot);
+      if (step.opcode == Opcode::input) values_[i] = read(p_.inputs[step.x], box, target);
+      if (arity == 0 && i + 1 < program.steps) continue;
+      if (direct && i + 1 == program.steps) target = direct;
+      const char* const x = values_[arity > 0 ? step.x : i];
+      (is_float(type_) ? loops_.step : run_integer_step)(
+          {step.opcode, static_cast<Activation>(step.y), bytes, target, x,
+           arity > 1 ? values_[step.y] : x, arity > 2 ? values_[step.z] : x});
+      values_[i] = target;
     }
+    if (!direct) write(box, target);
   }
 
  private:
@@ -94,75 +109,45 @@ class Interpreter {
     return target;
   }
 
-  char* element(const Strided& x, int64_t index) const {
-    int64_t offset = 0;
-    for (int axis = kLast; index > 0; index /= p_.shape[axis--]) {
-      if (index < p_.shape[axis])
-        return (x.address + (offset + index * x.strides[axis]) * size_of(x.dtype)).as<char>();
-      offset += index % p_.shape[axis] * x.strides[axis];
+  // The array's own memory, if steps can use it for this box; or else null.
+  char* in_place(const Strided& x, const Box& box) const {
+    int64_t count = 1, offset = 0;
+    for (int axis = kLastAxis; axis >= 0; count *= box.size[axis--]) {
+      if (box.size[axis] > 1 && x.strides[axis] != count) return nullptr;
+      offset += box.start[axis] * x.strides[axis];
     }
-    return (x.address + offset * size_of(x.dtype)).as<char>();
+    const bool fits = x.dtype == type_ && count * size_ % kCacheLine == 0;
+    return fits ? (x.address + offset * size_).as<char>() : nullptr;
   }
 
-  // Whether steps can use the array's own memory for this block.
-  bool in_place(const Strided& x, int64_t first, int64_t count) const {
-    return x.dtype == type_ && x.strides[kLast] == 1 && count * size_ % kCacheLine == 0 &&
-           first % p_.shape[kLast] + count <= p_.shape[kLast];
-  }
-
-  // Calls `visit(elements, values, length)` for each part of the block that lies in one row.
-  template <class Visit>
-  void for_each_run(const Strided& x, char* values, int64_t first, int64_t count,
-                    Visit visit) const {
-    for (int64_t done = 0, length; done < count; done += length) {
-      length = std::min(count - done, p_.shape[kLast] - (first + done) % p_.shape[kLast]);
-      visit(element(x, first + done), values + done * size_, length);
-    }
-  }
-
-  const char* read(const Strided& x, char* slot, int64_t first, int64_t count) const {
-    if (in_place(x, first, count)) return element(x, first);
-    const int64_t stride = x.strides[kLast] * size_of(x.dtype);
-    for_each_run(x, slot, first, count, [&](char* from, char* to, int64_t length) {
-      if (stride != 0 && length >= kShortRow && is_float(type_)) {
-        return pack(loops_, {to}, {from, 0, stride, x.dtype}, 1, length);
+  const char* read(const Strided& x, const Box& box, char* slot) const {
+    if (const char* own = in_place(x, box)) return own;
+    const bool widens = is_float(type_) && x.dtype != type_;
+    const auto run = [&](char* to, int64_t step, char* from, int64_t stride, int64_t length) {
+      if (step == size_ && stride == 0) {
+        convert_run(to, type_, size_, from, x.dtype, 0, 1);
+        repeat(to, to, length);
+      } else if (step == size_ && length >= kLeastVectorRun && widens) {
+        pack(loops_, {to}, {from, 0, stride, x.dtype}, 1, length);  // The next run hides its zeros.
+      } else {
+        copy_run(to, type_, step, from, x.dtype, stride, length);
       }
-      convert_run(to, type_, size_, from, x.dtype, stride, stride != 0 ? length : 1);
-      if (stride == 0) repeat(to, to, length);
-    });
+    };
+    for_each_run(box.size, BoxView::dense(slot, type_, box.size), BoxView::of(x, box), run);
     return slot;
   }
 
-  void write(char* values, int64_t first, int64_t count) const {
+  void write(const Box& box, char* values) const {
     const DType type = p_.y.dtype;
-    const int64_t stride = p_.y.strides[kLast] * size_of(type);
-    for_each_run(p_.y, values, first, count, [&](char* to, char* from, int64_t length) {
-      if (type_ == DType::f32 && kHalfTypes.contains(type) && stride == size_of(type)) {
+    const bool narrows = type_ == DType::f32 && kHalfTypes.contains(type);
+    const auto run = [&](char* to, int64_t stride, char* from, int64_t step, int64_t length) {
+      if (narrows && stride == size_of(type) && step == size_) {
         // Adding -0 changes no value, not even a zero's sign.
         return loops_.finish[index_of(type)]({to}, {from}, 1, length, {nullptr, -0.0});
       }
-      convert_run(to, type, stride, from, type_, size_, length);
-    });
-  }
-
-  void run_block(int64_t first, int64_t count) {
-    const Program& program = p_.program;
-    const bool direct = in_place(p_.y, first, count);
-    char* target = nullptr;
-    for (int i = 0; i < program.steps; ++i) {
-      const Program::Step& step = program.step[i];
-      const int arity = arity_of(step.opcode);
-      target = block(step.slot);
-      if (step.opcode == Opcode::input) values_[i] = read(p_.inputs[step.x], target, first, count);
-      if (arity == 0 && i + 1 < program.steps) continue;
-      if (direct && i + 1 == program.steps) target = element(p_.y, first);
-      const char* const x = values_[arity > 0 ? step.x : i];
-      (is_float(type_) ? loops_.step : run_integer_step)(
-          {step.opcode, static_cast<Activation>(step.y), round_up(count * size_, kCacheLine),
-           target, x, arity > 1 ? values_[step.y] : x, arity > 2 ? values_[step.z] : x});
-      values_[i] = target;
-    }
-    if (!direct) write(target, first, count);
+      copy_run(to, type, stride, from, type_, step, length);
+    };
+    for_each_run(box.size, BoxView::of(p_.y, box), BoxView::dense(values, type_, box.size), run);
   }
 
   const Loops& loops_;
@@ -176,9 +161,11 @@ class Interpreter {
 }  // namespace
 
 void elementwise(const Loops& loops, const ElementwiseProblem& p) {
-  const int64_t work_bytes = size_of(accumulator_of(p.dtype)) * ceil_div(p.program.steps, 4);
-  for_each_span(p.count(), work_bytes,
-                [&](int64_t first, int64_t count) { Interpreter(loops, p).run(first, count); });
+  const int64_t size = size_of(accumulator_of(p.dtype));
+  const Boxes boxes(p.shape, kBlockBytes / size, kCacheLine / size, p.y, p.inputs,
+                    p.program.inputs);
+  boxes.for_each(size * ceil_div(p.program.steps, 4),
+                 [&] { return Interpreter(loops, p, boxes.elements_in_each()); });
 }
 
 }  // namespace gpukern::cpu

@@ -35,12 +35,14 @@ struct View {
   Rows rows() const { return {data, row_stride}; }
 };
 
-// sums = a @ b + earlier, for one tile of registers.
+// sums = a @ b + earlier, for tiles of registers that lie one below another.
 struct TileTask {
-  int64_t depth;
-  Rows a, b;
+  int64_t tiles, depth;
+  View a;
+  Rows b;
   Rows earlier;  // may be null, or the same as `sums`
   Rows sums;
+  int last_lanes;  // that are stored of each row's last vector
 };
 
 // c = a @ b for `count` products of a few terms, whose matrices are the given strides apart.

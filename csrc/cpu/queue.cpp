@@ -4,7 +4,7 @@
 #include <chrono>
 #include <cstring>
 
-#include "core/runtime/element_conversion.h"
+#include "cpu/copy.h"
 #include "cpu/spans.h"
 
 namespace gpukern::cpu {
@@ -21,20 +21,6 @@ class FinishedTicket final : public Ticket {
  private:
   const double seconds_;
 };
-
-// Copies `count` elements that follow one another in the last dimension, from number `first` on.
-void copy_run(const CopyProblem& p, int64_t first, int64_t count) {
-  constexpr int kLast = kRank - 1;
-  int64_t source = 0, target = 0;
-  for (int axis = kLast; axis >= 0; first /= p.shape[axis--]) {
-    source += first % p.shape[axis] * p.source_strides[axis];
-    target += first % p.shape[axis] * p.target_strides[axis];
-  }
-  const int64_t source_bytes = size_of(p.source_dtype), target_bytes = size_of(p.target_dtype);
-  convert_run((p.target + target * target_bytes).as(), p.target_dtype,
-              p.target_strides[kLast] * target_bytes, (p.source + source * source_bytes).as(),
-              p.source_dtype, p.source_strides[kLast] * source_bytes, count);
-}
 
 class ImmediateQueue final : public Queue {
  public:
@@ -53,17 +39,7 @@ class ImmediateQueue final : public Queue {
     });
   }
 
-  void copy(const CopyProblem& p) override {
-    const int64_t row = p.shape[kRank - 1];
-    for_each_span(p.count(), size_of(p.target_dtype), [&](int64_t first, int64_t count) {
-      for (const int64_t end = first + count; first < end;) {
-        const int64_t run = std::min(end - first, row - first % row);
-        const int64_t wanted = p.below_diagonal ? first / row % row - first % row : run;
-        if (wanted > 0) copy_run(p, first, std::min(run, wanted));
-        first += run;
-      }
-    });
-  }
+  void copy(const CopyProblem& p) override { cpu::copy(p); }
 
   void count_mismatches(Address x, Address y, int64_t words, Address counter) override {
     std::atomic<uint32_t> total{0};

@@ -53,6 +53,7 @@ inline constexpr int64_t kSumBytes = Scratch::kBytes - kPackedABytes - kPackedBB
 // The most of k in a step: for tiles, few enough that a strip of a stays near the L1 cache.
 inline constexpr int64_t kTileStepBytes = 2 << 10;
 inline constexpr int64_t kDotStepBytes = 16 << 10;
+inline constexpr int64_t kMostDotRows = 4;
 
 // Whether the loops can read or write the view's rows where they lie.
 inline bool has_plain_rows(const View& view, const Loops& loops) {
@@ -65,7 +66,7 @@ inline bool is_flat(int64_t m, const Loops& loops) { return m <= 2 * loops.tile_
 // Any block, in tiles of registers.
 void multiply_by_tiles(const Loops& loops, const Block& block, char* scratch);
 
-// A block of one row, as a dot product with each column of b.
+// A block of a few rows, as dot products with each column of b.
 void multiply_by_dots(const Loops& loops, const Block& block, char* scratch);
 
 // Copies any block into rows of the loops' type, padded with zeros to whole vectors.

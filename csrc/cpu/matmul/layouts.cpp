@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "core/contract/matmul.h"
-#include "core/runtime/element_conversion.h"
+#include "cpu/copy.h"
 #include "cpu/matmul/block.h"
 
 namespace gpukern::cpu {
@@ -19,8 +19,8 @@ void convert_block(View target, View source, int64_t rows, int64_t cols) {
     std::swap(rows, cols);
   }
   for (int64_t row = 0; row < rows; ++row) {
-    convert_run(target.at(row, 0), target.element, target.col_stride, source.at(row, 0),
-                source.element, source.col_stride, cols);
+    copy_run(target.at(row, 0), target.element, target.col_stride, source.at(row, 0),
+             source.element, source.col_stride, cols);
   }
 }
 

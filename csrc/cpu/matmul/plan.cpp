@@ -22,10 +22,19 @@ constexpr int64_t kMostBlockSide = 4096;  // keeps a step short enough for Ctrl-
 
 bool runs_down_columns(const Matrix& x) { return std::abs(x.row_stride) < std::abs(x.col_stride); }
 
+// Each dot ends by adding up its lanes, which only a long one repays.
+bool suits_dots(const Loops& loops, const MatmulProblem& p) {
+  const int64_t rows = std::min(p.m, p.n);
+  if (p.reproducible || rows > std::min<int64_t>(kMostDotRows, loops.lanes / 2)) return false;
+  const bool larger_along_k = p.m > p.n ? !runs_down_columns(p.a) : runs_down_columns(p.b);
+  // So few lines are gathered in less time than a tile's one sum waits for itself.
+  return p.k >= kLeastDotDepth * rows && (larger_along_k || p.m + p.n <= 5);
+}
+
 // Tiles read a along k, and b and c along n. The largest matrix should have its way.
-bool should_transpose(const MatmulProblem& p) {
+bool should_transpose(const MatmulProblem& p, bool by_dots) {
   if (p.upper_only) return false;
-  if (p.m == 1 || p.n == 1) return p.m > 1;
+  if (by_dots || p.m == 1 || p.n == 1) return p.m > p.n;
   // c has a say only where both ways sum in the same order, so that `out` never changes the bits.
   if (std::min(p.m, p.n) > kNarrow || p.k <= kShortestStep) return runs_down_columns(p.c);
   const bool repays_scattered_stores = p.k >= 16 * kNarrow;
@@ -51,7 +60,7 @@ int64_t round_down(int64_t x, int64_t unit) { return std::max(unit, x - x % unit
 
 // The largest block that the scratch memory holds.
 Partition largest_block(const Loops& loops, const Method& method) {
-  if (method.by_dots) return {1, 1, kMostBlockSide, 1};
+  if (method.by_dots) return {1, kMostDotRows, kMostBlockSide, 1};
   const int64_t cols = round_down(
       std::min(kPackedBBytes / (method.step * loops.bytes()), kMostBlockSide), loops.tile_cols());
   const int64_t row_bytes = round_up(std::min(cols, method.n) * loops.bytes(), kCacheLine);
@@ -94,12 +103,11 @@ double estimate_seconds(const Loops& loops, const MatmulProblem& p) {
 
 Method choose_method(const Loops& loops, const MatmulProblem& p) {
   Method method{};
-  method.transposed = should_transpose(p);
+  method.by_dots = suits_dots(loops, p);
+  method.transposed = should_transpose(p, method.by_dots);
   method.m = method.transposed ? p.n : p.m;
   method.n = method.transposed ? p.m : p.n;
   const bool b_along_k = method.transposed ? !runs_down_columns(p.a) : runs_down_columns(p.b);
-  method.by_dots =
-      !p.reproducible && method.m == 1 && p.k >= kLeastDotDepth && (method.n == 1 || b_along_k);
 
   method.slice_depth = even_part(p.k, count_slices(loops, p, method.by_dots), kCacheLine);
   method.slices = ceil_div(p.k, method.slice_depth);

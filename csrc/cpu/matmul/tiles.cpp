@@ -12,8 +12,8 @@ namespace {
 
 // Of b that fit the L1 cache, and so gain nothing from packing.
 constexpr int64_t kSmallBytes = 24 << 10;
-// Of b that are packed together: few enough streams for the hardware to prefetch each.
-constexpr int64_t kPackedRows = 16;
+// Rows that may be read side by side, for the hardware to prefetch each.
+constexpr int64_t kMostStreams = 16;
 
 class TiledProduct {
  public:
@@ -25,18 +25,17 @@ class TiledProduct {
         packed_b_(scratch),
         packed_a_{scratch + kPackedBBytes, round_up(block.step * size_, kCacheLine) | kCacheLine},
         sums_{scratch + kPackedBBytes + kPackedABytes, round_up(block.n * size_, kCacheLine)} {
-    // The loops touch whole vectors, so a last panel that ends within one goes through scratch.
+    // Tiles read whole vectors of b, so a last panel that ends within one is packed.
     const int64_t whole = block.n & (loops.lanes - 1) ? block.n - block.n % panel_cols_ : block.n;
     const bool brief = is_flat(block.m, loops) || block.k * block.n * size_ <= kSmallBytes;
     unpacked_cols_ = brief && has_plain_rows(block.b.values.transposed(), loops) ? whole : 0;
-    const Output& output = block.output;
-    direct_cols_ = output.is_plain() && has_plain_rows(output.c, loops) ? whole : 0;
+    direct_ = block.output.is_plain() && has_plain_rows(block.output.c, loops);
   }
 
   void run() {
     // Whole strips and whole vectors, for the sake of a transposing pack.
     const int64_t band_rows = loops_.tile_rows * std::max(8, loops_.lanes / 2);
-    const bool plain_a = has_plain_rows(block_.a.values, loops_);
+    const bool packs_a = !reads_in_place(block_.a);
     for (k_ = 0; k_ < block_.k; k_ += block_.step) {
       if (k_ > 0) poll_interrupt();
       depth_ = std::min(block_.step, block_.k - k_);
@@ -44,22 +43,25 @@ class TiledProduct {
       for (int64_t band = 0; band < block_.m; band += band_rows) {
         const int64_t rows = std::min(band_rows, block_.m - band);
         const Factor source = block_.a.from(band, k_);
-        if (!plain_a) pack(loops_, packed_a_, source, rows, depth_, false);
-        const Rows a = plain_a ? source.view().rows() : packed_a_;
-        for (int64_t row = 0; row < rows; row += loops_.tile_rows) {
-          multiply_strip({a.row(row), a.stride}, band + row,
-                         std::min<int64_t>(loops_.tile_rows, rows - row));
-        }
+        if (packs_a) pack(loops_, packed_a_, source, rows, depth_, false);
+        multiply_band(
+            packs_a ? View{packed_a_.data, packed_a_.stride, size_, loops_.dtype} : source.view(),
+            band, rows);
       }
     }
   }
 
  private:
-  Rows panel(int64_t col) const { return {packed_b_ + col * depth_ * size_, panel_cols_ * size_}; }
+  Rows panel(int64_t col) const {
+    const int64_t cols = std::min(panel_cols_, (block_.n - col + loops_.lanes - 1) & -loops_.lanes);
+    return {packed_b_ + col * depth_ * size_, cols * size_};
+  }
 
   void pack_b() const {
     const Factor b = block_.b.from(0, k_);
-    const int64_t together = b.values.col_stride == b.values.element.bytes ? depth_ : kPackedRows;
+    const bool in_one_sweep =
+        b.values.col_stride == b.values.element.bytes || block_.n - unpacked_cols_ <= panel_cols_;
+    const int64_t together = in_one_sweep ? depth_ : kMostStreams;
     for (int64_t row = 0; row < depth_; row += together) {
       for (int64_t col = unpacked_cols_; col < block_.n; col += panel_cols_) {
         const Rows target = panel(col);
@@ -69,26 +71,47 @@ class TiledProduct {
     }
   }
 
-  void multiply_strip(Rows a, int64_t row, int64_t rows) const {
+  // Tiles take a's elements one at a time, so only the caches mind its layout.
+  bool reads_in_place(const Factor& a) const {
+    if (a.values.element != loops_.dtype) return false;
+    const int64_t bytes_apart = std::abs(a.values.col_stride);
+    return bytes_apart <= kCacheLine || block_.step <= kMostStreams ||
+           block_.step * bytes_apart <= kSmallBytes;
+  }
+
+  // A strip sweeps across the panels while it is in the L1 cache. If there is only one, many strips
+  // go in one call, which would otherwise take longer than a shallow tile does.
+  void multiply_band(const View& a, int64_t band, int64_t rows) const {
+    for (int64_t row = 0, height, strips; row < rows; row += height * strips) {
+      height = std::min<int64_t>(loops_.tile_rows, rows - row);
+      strips = block_.n <= panel_cols_ ? uint32_t(rows - row) / uint32_t(height) : 1;
+      multiply_strips(a.from(row, 0), band + row, height, strips);
+    }
+  }
+
+  void multiply_strips(const View& a, int64_t row, int64_t height, int64_t strips) const {
     const bool first = k_ == 0, last = k_ + depth_ == block_.k;
     char* const sums = first && last ? sums_.data : sums_.row(row);
-    const TileLoop* const tiles = loops_.tile[rows - 1];
+    const TileLoop* const tiles = loops_.tile[height - 1];
 
     const View b = block_.b.from(0, k_).view();
-    TileTask task{depth_, a, {}, {}, {}};
+    TileTask task{strips, depth_, a, {}, {}, {}, loops_.lanes};
     for (int64_t col = 0; col < block_.n; col += panel_cols_) {
-      const Rows waiting{sums + col * size_, sums_.stride};
-      task.b = col < unpacked_cols_ ? Rows{b.at(col, 0), b.col_stride} : panel(col);
-      if (!first) task.earlier = waiting;
-      task.sums = last && col < direct_cols_ ? block_.output.c.from(row, col).rows() : waiting;
       int vectors = loops_.tile_vectors;
       while ((vectors - 1) * loops_.lanes >= block_.n - col) --vectors;
+      task.b = col < unpacked_cols_ ? Rows{b.at(col, 0), b.col_stride} : panel(col);
+      task.sums = {sums + col * size_, sums_.stride};
+      if (!first) task.earlier = task.sums;
+      if (last && direct_) {
+        task.sums = block_.output.c.from(row, col).rows();
+        task.last_lanes =
+            std::min<int>(loops_.lanes, block_.n - col - (vectors - 1) * loops_.lanes);
+      }
       tiles[vectors - 1](task);
     }
-    if (last && direct_cols_ < block_.n) {
-      finish(loops_, block_.output.from(row, direct_cols_, loops_),
-             {sums + direct_cols_ * size_, sums_.stride}, rows, block_.n - direct_cols_);
-    }
+    if (!last || direct_) return;
+    finish(loops_, block_.output.from(row, 0, loops_), {sums, sums_.stride}, height * strips,
+           block_.n);
   }
 
   const Loops& loops_;
@@ -98,7 +121,7 @@ class TiledProduct {
   const Rows packed_a_;  // an odd number of cache lines apart, so that rows fall in different sets
   const Rows sums_;
   int64_t unpacked_cols_;      // of b that are read where they lie
-  int64_t direct_cols_;        // of c that tiles store straight from their registers
+  bool direct_;                // whether tiles store c straight from their registers
   int64_t k_ = 0, depth_ = 0;  // the current step
 };
 

@@ -34,6 +34,16 @@ struct Avx2 {
     return _mm256_cvtps_ph(x, _MM_FROUND_TO_NEAREST_INT);
   }
 
+  static GPUKERN_INLINE __m256i mask_of(int bytes) {
+    return __m256i(Vector<int32_t, 8>{0, 4, 8, 12, 16, 20, 24, 28} < bytes);
+  }
+  static GPUKERN_INLINE __m256 load_first(const char* source, int bytes) {
+    return _mm256_maskload_ps(reinterpret_cast<const float*>(source), mask_of(bytes));
+  }
+  static GPUKERN_INLINE void store_first(char* target, __m256 value, int bytes) {
+    _mm256_maskstore_ps(reinterpret_cast<float*>(target), mask_of(bytes), value);
+  }
+
   template <class Value>
   static GPUKERN_INLINE void stream(char* target, Value value) {
     _mm256_stream_si256(reinterpret_cast<__m256i*>(target), __m256i(value));

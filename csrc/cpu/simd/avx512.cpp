@@ -35,6 +35,14 @@ struct Avx512 {
     return _mm512_maskz_cvtps_ph(kEveryLane, x, _MM_FROUND_TO_NEAREST_INT);
   }
 
+  static GPUKERN_INLINE __mmask16 mask_of(int bytes) { return (1u << (bytes >> 2)) - 1; }
+  static GPUKERN_INLINE __m512 load_first(const char* source, int bytes) {
+    return _mm512_maskz_loadu_ps(mask_of(bytes), source);
+  }
+  static GPUKERN_INLINE void store_first(char* target, __m512 value, int bytes) {
+    _mm512_mask_storeu_ps(target, mask_of(bytes), value);
+  }
+
   template <class Value>
   static GPUKERN_INLINE void stream(char* target, Value value) {
     _mm512_stream_si512(reinterpret_cast<__m512i*>(target), __m512i(value));

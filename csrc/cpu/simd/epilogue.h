@@ -40,12 +40,13 @@ void apply_epilogue(Rows y, Rows x, int64_t rows, int64_t cols, const Epilogue& 
         S::template write<kTo>(to + col * kToSize, result);
       }
     }
-    for (; col < cols; ++col) {
-      const Scalar sum = S::template read_one<kFrom>(from + col * kFromSize) +
-                         (biases ? load<Scalar>(biases + col * kSize) : bias);
-      Scalar result = activate<S>(S::broadcast(sum), activation)[0] * scale;
-      if (residual) result += S::template read_one<kTo>(residual + col * kToSize);
-      S::template write_one<kTo>(to + col * kToSize, result);
+    if (const int rest = static_cast<int>(cols - col)) {
+      const Value sum = S::template read_first<kFrom>(from + col * kFromSize, rest) +
+                        (biases ? S::template read_first<S::kType>(biases + col * kSize, rest)
+                                : S::broadcast(bias));
+      Value result = activate<S>(sum, activation) * scale;
+      if (residual) result += S::template read_first<kTo>(residual + col * kToSize, rest);
+      S::template write_first<kTo>(to + col * kToSize, result, rest);
     }
   }
   if (streaming) S::Isa::end_streaming();

@@ -15,7 +15,7 @@ template <class S, int... kIndex>
 constexpr void add_tiles(Loops& loops, std::integer_sequence<int, kIndex...>) {
   constexpr int kVectors = S::Isa::kTileVectors;
   ((loops.tile[kIndex / kVectors][kIndex % kVectors] =
-        multiply_tile<S, kIndex / kVectors + 1, kIndex % kVectors + 1>),
+        multiply_tiles<S, kIndex / kVectors + 1, kIndex % kVectors + 1>),
    ...);
 }
 

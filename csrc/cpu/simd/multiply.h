@@ -27,11 +27,12 @@ GPUKERN_INLINE void prefetch_rows(Rows rows, int count) {
 // One outer product a step: a row of b in vectors, times each of a's elements broadcast. The sums
 // start from zero and meet the earlier ones only at the end, which keeps deep products accurate.
 template <class S, int kRows, int kVectors>
-void multiply_tile(const TileTask& task) {
+GPUKERN_INLINE void multiply_tile(const TileTask& task) {
   using Value = typename S::Value;
   using Scalar = typename S::Scalar;
   constexpr int kRowBytes = kVectors * S::kBytes;
-  const Rows a = task.a, b = task.b;
+  const View a = task.a;
+  const Rows b = task.b;
   const int64_t depth = task.depth;
   if (depth >= kLeastDepthToPrefetch) {
     prefetch_rows<kRowBytes>(task.sums, kRows);
@@ -49,7 +50,7 @@ void multiply_tile(const TileTask& task) {
       right[v] = load<Value>(b.row(k) + v * S::kBytes);
     }
     GPUKERN_UNROLL for (int row = 0; row < kRows; ++row) {
-      const Value left = S::broadcast(load<Scalar>(a.row(row) + k * sizeof(Scalar)));
+      const Value left = S::broadcast(load<Scalar>(a.at(row, k)));
       GPUKERN_UNROLL for (int v = 0; v < kVectors; ++v) {
         sums[row][v] = S::Isa::multiply_add(left, right[v], sums[row][v]);
       }
@@ -60,8 +61,22 @@ void multiply_tile(const TileTask& task) {
   GPUKERN_UNROLL for (int row = 0; row < kRows; ++row) {
     GPUKERN_UNROLL for (int v = 0; v < kVectors; ++v) {
       if (earlier.data) sums[row][v] += load<Value>(earlier.row(row) + v * S::kBytes);
-      store(target.row(row) + v * S::kBytes, sums[row][v]);
+      char* const place = target.row(row) + v * S::kBytes;
+      if (v + 1 < kVectors || task.last_lanes == S::kLanes) {
+        store(place, sums[row][v]);
+      } else {
+        S::template write_first<S::kType>(place, sums[row][v], task.last_lanes);
+      }
     }
+  }
+}
+
+template <class S, int kRows, int kVectors>
+void multiply_tiles(const TileTask& given) {
+  for (TileTask task = given; task.tiles > 0; --task.tiles) {
+    multiply_tile<S, kRows, kVectors>(task);
+    task.a.data = task.a.at(kRows, 0), task.sums.data = task.sums.row(kRows);
+    task.earlier.data = task.earlier.row(kRows);
   }
 }
 
@@ -129,18 +144,17 @@ GPUKERN_INLINE void add_dots(char* totals, const char* x, Rows vectors, int64_t 
     }
   }
 
-  Scalar dots[kCount];
-  GPUKERN_UNROLL for (int i = 0; i < kCount; ++i) {
-    dots[i] = sum_lanes<Scalar, S::kLanes>(sums[i][0] + sums[i][1]);
-  }
-  for (; at < bytes; at += sizeof(Scalar)) {
+  for (; at < bytes; at += S::kBytes) {
+    const int rest = static_cast<int>(std::min<int64_t>(S::kLanes, (bytes - at) / sizeof(Scalar)));
+    const Value left = S::template read_first<S::kType>(x + at, rest);
     GPUKERN_UNROLL for (int i = 0; i < kCount; ++i) {
-      dots[i] += load<Scalar>(x + at) * load<Scalar>(vectors.row(i) + at);
+      const Value right = S::template read_first<S::kType>(vectors.row(i) + at, rest);
+      sums[i][0] = S::Isa::multiply_add(left, right, sums[i][0]);
     }
   }
   GPUKERN_UNROLL for (int i = 0; i < kCount; ++i) {
     char* total = totals + i * sizeof(Scalar);
-    store(total, load<Scalar>(total) + dots[i]);
+    store(total, load<Scalar>(total) + sum_lanes<Scalar, S::kLanes>(sums[i][0] + sums[i][1]));
   }
 }
 

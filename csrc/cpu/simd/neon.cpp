@@ -8,7 +8,7 @@
 namespace gpukern::cpu {
 namespace {
 
-struct Neon : CachedStores {
+struct Neon : CachedStores, PartsByLanes {
   static constexpr int kVectorBytes = 16;
   // 20 sums, four vectors of b and five elements of a: a sixth row would not fit in 32 registers,
   // since compilers load the whole column of a before its first use.

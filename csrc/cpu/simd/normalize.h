@@ -91,17 +91,13 @@ class RowNormalizer {
   GPUKERN_INLINE Value read(const char* row, int64_t at) const {
     constexpr int kSize = size_of(kType);
     if (at + S::kLanes <= t_.width) return S::template read<kType>(row + at * kSize);
-    char padded[S::kBytes] = {};
-    std::memcpy(padded, row + at * kSize, (t_.width - at) * kSize);
-    return S::template read<kType>(padded);
+    return S::template read_first<kType>(row + at * kSize, int(t_.width - at));
   }
 
   GPUKERN_INLINE void write(int64_t at, Value value) const {
     constexpr int kSize = size_of(kStored);
     if (at + S::kLanes <= t_.width) return S::template write<kStored>(t_.y + at * kSize, value);
-    char padded[S::kBytes];
-    S::template write<kStored>(padded, value);
-    std::memcpy(t_.y + at * kSize, padded, (t_.width - at) * kSize);
+    S::template write_first<kStored>(t_.y + at * kSize, value, int(t_.width - at));
   }
 
   GPUKERN_INLINE Value within(int64_t at, Value value, Scalar beyond) const {

@@ -38,16 +38,23 @@ void pack(Rows target, const View& block, int64_t rows, int64_t cols) {
   const View source = block;  // a copy, which no store can alias
   const int64_t vector_cols = cols - cols % kLanes;
 
-  int64_t vector_rows = 0;  // of which the first `vector_cols` are done
   if (source.col_stride == kFromSize) {
-    for (; vector_rows < rows; ++vector_rows) {
-      const char* from = source.at(vector_rows, 0);
-      char* to = target.row(vector_rows);
+    for (int64_t row = 0; row < rows; ++row) {
+      const char* from = source.at(row, 0);
+      char* to = target.row(row);
       for (int64_t col = 0; col < vector_cols; col += kLanes) {
         store(to + col * kSize, S::template read<kFrom>(from + col * kFromSize));
       }
+      if (vector_cols == cols) continue;
+      __builtin_prefetch(from + 1024);  // Masked loads do not set off the hardware's own.
+      store(to + vector_cols * kSize,
+            S::template read_first<kFrom>(from + vector_cols * kFromSize, int(cols - vector_cols)));
     }
-  } else if (source.row_stride == kFromSize) {
+    return;
+  }
+
+  int64_t vector_rows = 0;  // of which the first `vector_cols` are done
+  if (source.row_stride == kFromSize) {
     vector_rows = rows - rows % kLanes;
     for (int64_t col = 0; col < vector_cols; col += kLanes) {
       for (int64_t row = 0; row < vector_rows; row += kLanes) {
@@ -66,6 +73,7 @@ void pack(Rows target, const View& block, int64_t rows, int64_t cols) {
   for (int64_t row = vector_cols == cols ? vector_rows : 0; row < rows; ++row) {
     char* to = target.row(row);
     if (vector_cols < cols) store(to + vector_cols * kSize, Value{});
+    GPUKERN_PRAGMA(GCC unroll 4)
     for (int64_t col = row < vector_rows ? vector_cols : 0; col < cols; ++col) {
       store(to + col * kSize, S::template read_one<kFrom>(source.at(row, col)));
     }

@@ -5,7 +5,7 @@
 namespace gpukern::cpu {
 namespace {
 
-struct Portable : CachedStores {
+struct Portable : CachedStores, PartsByLanes {
   static constexpr int kVectorBytes = 16;
   // With no fused instruction, each product needs one of the 16 registers too.
   static constexpr int kTileRows = 4, kTileVectors = 2;

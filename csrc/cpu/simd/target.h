@@ -5,6 +5,7 @@
 // included here, before the target changes, and the loops themselves have internal linkage.
 #pragma once
 
+#include <algorithm>
 #include <cmath>
 #include <cstdint>
 #include <cstring>

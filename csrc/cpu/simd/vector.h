@@ -4,6 +4,8 @@
 //   multiply_add(x, y, z)      on vectors of float and of double
 //   sqrt(x)                    likewise
 //   widen_f16, narrow_f16      between a vector of float and as many uint16_t
+//   load_first(source, bytes)  a vector of float of which only so many bytes exist; the rest are 0
+//   store_first(target, vector, bytes)
 //   stream(target, vector)     a store that bypasses the caches, and end_streaming()
 #pragma once
 
@@ -96,11 +98,37 @@ struct Simd {
     }
   }
 
+  // These two touch only the first `count` elements, as the end of a row needs.
+  template <DType kFrom>
+  static GPUKERN_INLINE Value read_first(const char* source, int count) {
+    if constexpr (kFrom == kType) return Value(Isa::load_first(source, count * sizeof(T)));
+    char whole[kLanes * size_of(kFrom)] = {};
+    std::memcpy(whole, source, count * size_of(kFrom));
+    return read<kFrom>(whole);
+  }
+
   template <DType kTo>
-  static GPUKERN_INLINE void write_one(char* target, T value) {
-    if constexpr (kTo == DType::f16) store(target, float_to_f16(value));
-    if constexpr (kTo == DType::bf16) store(target, float_to_bf16(value));
-    if constexpr (kTo == kType) store(target, value);
+  static GPUKERN_INLINE void write_first(char* target, Value value, int count) {
+    if constexpr (kTo == kType) {
+      Isa::store_first(target, Vector<float, kBytes / 4>(value), count * sizeof(T));
+    } else {
+      char whole[kLanes * size_of(kTo)];
+      write<kTo>(whole, value);
+      std::memcpy(target, whole, count * size_of(kTo));
+    }
+  }
+};
+
+// For instruction sets with vectors of 16 bytes and no masks.
+struct PartsByLanes {
+  static GPUKERN_INLINE Vector<float, 4> load_first(const char* source, int bytes) {
+    const auto lane = [=](int i) { return 4 * i < bytes ? load<uint32_t>(source + 4 * i) : 0; };
+    return Vector<float, 4>(Vector<uint32_t, 4>{lane(0), lane(1), lane(2), lane(3)});
+  }
+  static GPUKERN_INLINE void store_first(char* target, Vector<float, 4> value, int bytes) {
+    GPUKERN_UNROLL for (int i = 0; i < 4; ++i) {
+      if (4 * i < bytes) store(target + 4 * i, Vector<uint32_t, 4>(value)[i]);
+    }
   }
 };
 
