@@ -6,6 +6,7 @@
 #include <cstdlib>
 #include <utility>
 
+#include "cpu/instruction_set.h"
 #include "cpu/spans.h"
 
 namespace gpukern::cpu {
@@ -44,14 +45,12 @@ struct BoxView {
 
 class Boxes {
  public:
-  // A box has at most `capacity` elements, of which `run` or more follow each other in each of the
-  // arrays, as far as that leaves room.
-  Boxes(const int64_t (&shape)[kRank], int64_t capacity, int64_t run, const Strided& target,
-        const Strided* sources, int source_count)
+  // A box has at most `capacity` elements, in rows as long as can be. But if it is to be read from
+  // an array in another order, it also holds whole cache lines of that.
+  Boxes(const int64_t (&shape)[kRank], int64_t capacity, const Strided* source = nullptr)
       : capacity_(capacity) {
     std::copy(shape, shape + kRank, shape_.begin());
-    cover_a_run(target, run);
-    for (int i = 0; i < source_count; ++i) cover_a_run(sources[i], run);
+    if (source) cover_a_run(*source, kCacheLine / size_of(source->dtype));
     for (int axis = kLastAxis; axis >= 0; --axis) {
       grow(axis, capacity);
       counts_[axis] = ceil_div(shape_[axis], size_[axis]);

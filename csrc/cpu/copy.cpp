@@ -8,7 +8,7 @@
 namespace gpukern::cpu {
 namespace {
 
-constexpr int64_t kBoxElements = 2048, kRun = 32;
+constexpr int64_t kBoxBytes = 16 << 10;
 
 template <int kBytes>
 void move_each(char* to, int64_t to_stride, const char* from, int64_t from_stride, int64_t count) {
@@ -63,7 +63,7 @@ void copy(const CopyProblem& p) {
   const auto visit = [&](const Box& box) {
     p.below_diagonal ? copy_below_diagonal(target, source, box) : copy_box(target, source, box);
   };
-  const Boxes boxes(p.shape, kBoxElements, kRun, target, &source, 1);
+  const Boxes boxes(p.shape, kBoxBytes / size_of(target.dtype), &source);
   boxes.for_each(size_of(target.dtype), [&] { return visit; });
 }
 

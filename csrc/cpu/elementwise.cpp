@@ -162,8 +162,7 @@ class Interpreter {
 
 void elementwise(const Loops& loops, const ElementwiseProblem& p) {
   const int64_t size = size_of(accumulator_of(p.dtype));
-  const Boxes boxes(p.shape, kBlockBytes / size, kCacheLine / size, p.y, p.inputs,
-                    p.program.inputs);
+  const Boxes boxes(p.shape, kBlockBytes / size);
   boxes.for_each(size * ceil_div(p.program.steps, 4),
                  [&] { return Interpreter(loops, p, boxes.elements_in_each()); });
 }

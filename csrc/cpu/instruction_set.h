@@ -45,6 +45,15 @@ struct TileTask {
   int last_lanes;  // that are stored of each row's last vector
 };
 
+// Adds x . (vectors[i] * scales[i]) to sums[i], for each i below `count`.
+struct DotTask {
+  int64_t count, depth;
+  Rows vectors;
+  const float* scales = nullptr;  // optional, and for narrow vectors alone
+  const char* x = nullptr;
+  char* sums = nullptr;
+};
+
 // c = a @ b for `count` products of a few terms, whose matrices are the given strides apart.
 struct StackTask {
   int64_t count, m, n, k;
@@ -86,8 +95,7 @@ struct RowTask {
 };
 
 using TileLoop = void (*)(const TileTask&);
-// Adds x . vectors[i] to sums[i], for each i below `count`.
-using DotLoop = void (*)(char* sums, const char* x, Rows vectors, int64_t count, int64_t depth);
+using DotLoop = void (*)(const DotTask&);
 // Widens a block, and pads each row with zeros to a whole vector.
 using PackLoop = void (*)(Rows target, const View& source, int64_t rows, int64_t cols);
 using EpilogueLoop = void (*)(Rows y, Rows x, int64_t rows, int64_t cols, const Epilogue&);
@@ -102,9 +110,9 @@ struct Loops {
   int lanes = 0;
   int tile_rows = 0, tile_vectors = 0;
   TileLoop tile[kMaxTileRows][kMaxTileVectors] = {};  // by rows and vectors, each less one
-  DotLoop dot = nullptr;
   void (*stack)(const StackTask&) = nullptr;
   // By DType, and null where that type does not go with `dtype`.
+  DotLoop dot[kTypeCount] = {};               // with vectors of that type; int4 is two to a byte
   PackLoop pack[kTypeCount] = {};             // from that type
   EpilogueLoop finish[4] = {};                // from `dtype` to that type
   EpilogueLoop elementwise[4] = {};           // from that type to itself

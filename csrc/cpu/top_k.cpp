@@ -9,7 +9,7 @@
 namespace gpukern::cpu {
 namespace {
 
-constexpr int kBlock = 64;
+constexpr int kBlock = 32;
 
 // `Bits` is a signed integer of the float's size. Keys are ordered as the elements are ranked.
 template <class Bits>
@@ -35,7 +35,8 @@ void select(const TopKProblem& p, Bits infinity) {
       kept.clear();
       for (int32_t i = 0; i < p.k; ++i) kept.push_back({key_of(x[i]), i});
       const auto drop_the_worse = [&] {
-        std::nth_element(kept.begin(), kept.begin() + (p.k - 1), kept.end());
+        if (p.k == 1) kept.front() = kept.back();  // Each is better than the bar.
+        if (p.k > 1) std::nth_element(kept.begin(), kept.begin() + (p.k - 1), kept.end());
         kept.resize(p.k);
         return kept.back().key;
       };
@@ -45,9 +46,10 @@ void select(const TopKProblem& p, Bits infinity) {
         Bits any = 0;
         for (int64_t i = start; i < end; ++i) any |= key_of(x[i]) > bar;
         for (int64_t i = start; any && i < end; ++i) {
-          if (key_of(x[i]) > bar) kept.push_back({key_of(x[i]), static_cast<int32_t>(i)});
+          if (key_of(x[i]) <= bar) continue;
+          kept.push_back({key_of(x[i]), static_cast<int32_t>(i)});
+          if (kept.size() == 2 * size_t(p.k)) bar = drop_the_worse();
         }
-        if (kept.size() >= 2 * size_t(p.k)) bar = drop_the_worse();
       }
       drop_the_worse();
       std::sort(kept.begin(), kept.end());

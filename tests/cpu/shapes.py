@@ -9,6 +9,8 @@ SHAPES = {
     "few_columns": (701, 5, 300),
     "vector_matrix": (1, 4203, 70),
     "matrix_vector": (67, 1, 4300),
+    "two_rows": (2, 67, 4300),
+    "few_lines": (3, 2, 40_003),
     "dot": (1, 1, 150_001),
     "deep": (19, 21, 3001),
 }

@@ -1,12 +1,14 @@
 """Every way through the blocked driver, on each instruction set: the host's, and NEON emulated."""
 
+import ctypes
 import itertools
+import mmap
 from functools import partial
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from ml_dtypes import bfloat16
+from ml_dtypes import bfloat16, float8_e4m3fn, float8_e5m2, int4
 
 import gpukern
 from cpu.driver import span
@@ -125,6 +127,56 @@ def test_arms_dot_product_instruction_is_exact(arm_driver, shape):
         out = np.empty((m, n), np.int32)
         arm_driver.matmul(*map(np.asarray, (a, b), [None] * 2, orders), out=out, kernel="neon_dot")
         np.testing.assert_array_equal(out, a.astype(np.int32) @ b)
+
+
+def before_a_guard_page(values, order="C"):
+    """A copy that ends where the memory does."""
+    size = -(-values.nbytes // mmap.PAGESIZE) * mmap.PAGESIZE
+    pages = np.frombuffer(mmap.mmap(-1, size + mmap.PAGESIZE), np.uint8)
+    guard = ctypes.c_void_p(pages.ctypes.data + size)
+    assert ctypes.CDLL(None).mprotect(guard, ctypes.c_size_t(mmap.PAGESIZE), 0) == 0
+    array = np.ndarray(values.shape, values.dtype, pages, size - values.nbytes, order=order)
+    array[...] = values
+    return array
+
+
+@pytest.mark.parametrize("kernel", HOST_KERNELS)
+@pytest.mark.parametrize("dtype", FLOATS, ids=str)
+def test_a_row_that_ends_within_a_vector_touches_nothing_past_it(kernel, dtype):
+    """Sanitizers do not see masked loads and stores."""
+    rng, where = np.random.default_rng(0), {"backend": "cpu", "kernel": kernel}
+    for (m, n, k), orders in itertools.product(
+        [(13, 3, 5), (13, 19, 3), (2, 7, 83), (1, 3, 83)], itertools.product("CF", repeat=2)
+    ):
+        a, b, c = (rng.integers(-1, 2, x).astype(dtype) for x in ((m, k), (k, n), (m, n)))
+        operands = list(map(before_a_guard_page, (a, b), orders))
+        out, expected = before_a_guard_page(c), a.astype(float) @ b.astype(float)
+        np.testing.assert_array_equal(gpukern.matmul(*operands, out=out, **where).value, expected)
+        bias, residual = before_a_guard_page(c[0]), before_a_guard_page(c)
+        gpukern.matmul(*operands, bias=bias, residual=residual, out=out, **where)
+        np.testing.assert_array_equal(out, expected + c[0].astype(float) + c.astype(float))
+        gpukern.softmax(residual, out=out, verify=True, **where)
+
+
+@pytest.mark.parametrize("kernel", HOST_KERNELS)
+@pytest.mark.parametrize("dtype", [np.int8, int4, float8_e4m3fn, float8_e5m2])
+@pytest.mark.parametrize("block", [(None, None), (None, 1), (128, 1), (34, 3), (33, 1), (6, 1)])
+def test_a_few_rows_times_weights_that_are_widened_in_registers(kernel, dtype, block):
+    rng = np.random.default_rng(0)
+    for m, n, k in [(1, 7, 61), (2, 9, 4301), (3, 5, 20_003), (8, 6, 401)]:
+        blocks = [-(-size // (extent or size)) for size, extent in zip((k, n), block, strict=True)]
+        values = rng.integers(-8, 8, (k, n)).astype(dtype)
+        weights = gpukern.Quantized(values, np.exp2(rng.integers(-2, 2, blocks)), block)
+        x = rng.integers(-2, 3, (m, k)).astype(np.float32)
+        value = gpukern.matmul(x, gpukern.to_device(weights, backend="cpu"), kernel=kernel).value
+        np.testing.assert_array_equal(value.numpy(), x.astype(float) @ weights.dequantize())
+
+
+@pytest.mark.parametrize("kernel", HOST_KERNELS)
+def test_weights_are_scaled_before_their_sum_can_overflow(kernel):
+    weights = gpukern.Quantized(np.full((3, 75), 64, np.int8).T, np.float32(2.0**-20))
+    x = np.full((1, 75), 2.0**125, np.float32)
+    assert (gpukern.matmul(x, weights, backend="cpu", kernel=kernel).value == 75 * 2.0**111).all()
 
 
 @pytest.mark.parametrize("side", [1, 3])

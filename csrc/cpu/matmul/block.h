@@ -53,7 +53,7 @@ inline constexpr int64_t kSumBytes = Scratch::kBytes - kPackedABytes - kPackedBB
 // The most of k in a step: for tiles, few enough that a strip of a stays near the L1 cache.
 inline constexpr int64_t kTileStepBytes = 2 << 10;
 inline constexpr int64_t kDotStepBytes = 16 << 10;
-inline constexpr int64_t kMostDotRows = 4;
+inline constexpr int64_t kMostDotRows = 8;
 
 // Whether the loops can read or write the view's rows where they lie.
 inline bool has_plain_rows(const View& view, const Loops& loops) {

@@ -33,12 +33,14 @@ void scale(Rows target, const Factor& x, int64_t lines, int64_t depth, bool acro
 
 }  // namespace
 
-float Factor::scale_at(int64_t lines, int64_t depth) const {
-  if (!scales.data) return 1;
+const char* Factor::scale_address(int64_t lines, int64_t depth) const {
   const int64_t row = blocks->lines == 1 ? line + lines : (line + lines) / blocks->lines;
-  float scale;
-  std::memcpy(&scale, scales.at(row, blocks->vary_along_k() ? (k + depth) / blocks->depth : 0),
-              sizeof scale);
+  return scales.at(row, blocks->vary_along_k() ? (k + depth) / blocks->depth : 0);
+}
+
+float Factor::scale_at(int64_t lines, int64_t depth) const {
+  float scale = 1;
+  if (scales.data) std::memcpy(&scale, scale_address(lines, depth), sizeof scale);
   return scale;
 }
 

@@ -30,6 +30,8 @@ struct Factor {
     return {values, scales, blocks, packed, line + lines, k + depth};
   }
   View view() const { return values.from(line, k); }  // unless it is packed
+  Rows lines() const { return values.from(line, packed ? k / 2 : k).rows(); }  // if contiguous
+  const char* scale_address(int64_t lines, int64_t depth) const;
   float scale_at(int64_t lines, int64_t depth) const;
 };
 

@@ -28,7 +28,7 @@ bool suits_dots(const Loops& loops, const MatmulProblem& p) {
   if (p.reproducible || rows > std::min<int64_t>(kMostDotRows, loops.lanes / 2)) return false;
   const bool larger_along_k = p.m > p.n ? !runs_down_columns(p.a) : runs_down_columns(p.b);
   // So few lines are gathered in less time than a tile's one sum waits for itself.
-  return p.k >= kLeastDotDepth * rows && (larger_along_k || p.m + p.n <= 5);
+  return p.k >= kLeastDotDepth * (2 * rows - 1) && (larger_along_k || p.m + p.n <= 5);
 }
 
 // Tiles read a along k, and b and c along n. The largest matrix should have its way.

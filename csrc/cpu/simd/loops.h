@@ -2,6 +2,7 @@
 // instructions run when the module loads.
 #pragma once
 
+#include "cpu/simd/dot.h"
 #include "cpu/simd/epilogue.h"
 #include "cpu/simd/multiply.h"
 #include "cpu/simd/normalize.h"
@@ -20,8 +21,14 @@ constexpr void add_tiles(Loops& loops, std::integer_sequence<int, kIndex...>) {
 }
 
 template <class S, DType kStored>
-constexpr void add_stored_type(Loops& loops) {
+constexpr void add_operand_type(Loops& loops) {
+  loops.dot[index_of(kStored)] = dot<S, kStored>;
   loops.pack[index_of(kStored)] = pack<S, kStored>;
+}
+
+template <class S, DType kStored>
+constexpr void add_stored_type(Loops& loops) {
+  add_operand_type<S, kStored>(loops);
   loops.finish[index_of(kStored)] = apply_epilogue<S, S::kType, kStored>;
   loops.elementwise[index_of(kStored)] = apply_epilogue<S, kStored, kStored>;
   loops.normalize[index_of(kStored)] = normalize_row<S, kStored>;
@@ -36,18 +43,18 @@ constexpr Loops loops_of() {
   loops.tile_rows = Isa::kTileRows;
   loops.tile_vectors = Isa::kTileVectors;
   add_tiles<S>(loops, std::make_integer_sequence<int, Isa::kTileRows * Isa::kTileVectors>{});
-  loops.dot = dot<S>;
   loops.stack = multiply_stack<S>;
   loops.step = run_step<S>;
   add_stored_type<S, S::kType>(loops);
   if constexpr (S::kType == DType::f32) {
     add_stored_type<S, DType::f16>(loops);
     add_stored_type<S, DType::bf16>(loops);
-    loops.pack[index_of(DType::i8)] = pack<S, DType::i8>;
-    loops.pack[index_of(DType::e4m3)] = pack<S, DType::e4m3>;
-    loops.pack[index_of(DType::e5m2)] = pack<S, DType::e5m2>;
+    add_operand_type<S, DType::i8>(loops);
+    add_operand_type<S, DType::e4m3>(loops);
+    add_operand_type<S, DType::e5m2>(loops);
+    loops.dot[index_of(DType::i4)] = dot<S, DType::i4>;
   } else {
-    loops.pack[index_of(DType::f32)] = pack<S, DType::f32>;
+    add_operand_type<S, DType::f32>(loops);
   }
   loops.peak = peak<S>;
   loops.peak_outputs = kPeakChains<S> * S::kLanes;

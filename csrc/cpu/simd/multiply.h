@@ -1,5 +1,4 @@
-// The loops that multiply: a tile of a product, a stack of tiny ones, dot products, and the peak
-// rate.
+// The loops that multiply: a tile of a product, a stack of tiny ones, and the peak rate.
 #pragma once
 
 #include "cpu/simd/vector.h"
@@ -112,60 +111,6 @@ void multiply_stack(const StackTask& given) {
   int64_t i = 0;
   for (; i + kTogether <= task.count; i += kTogether) multiply_together<S, kTogether>(task, i);
   for (; i < task.count; ++i) multiply_together<S, 1>(task, i);
-}
-
-template <class T, int kLanes>
-GPUKERN_INLINE T sum_lanes(Vector<T, kLanes> value) {
-  if constexpr (kLanes == 2) {
-    return value[0] + value[1];
-  } else {
-    Vector<T, kLanes / 2> halves[2];
-    std::memcpy(halves, &value, sizeof value);
-    return sum_lanes<T, kLanes / 2>(halves[0] + halves[1]);
-  }
-}
-
-template <class S, int kCount>
-GPUKERN_INLINE void add_dots(char* totals, const char* x, Rows vectors, int64_t depth) {
-  using Value = typename S::Value;
-  using Scalar = typename S::Scalar;
-  constexpr int kChains = 2;  // for each product, to hide a multiply-add's latency
-  const int64_t bytes = depth * sizeof(Scalar);
-
-  Value sums[kCount][kChains] = {};
-  int64_t at = 0;
-  for (; at + kChains * S::kBytes <= bytes; at += kChains * S::kBytes) {
-    GPUKERN_UNROLL for (int chain = 0; chain < kChains; ++chain) {
-      const int64_t offset = at + chain * S::kBytes;
-      GPUKERN_UNROLL for (int i = 0; i < kCount; ++i) {
-        sums[i][chain] = S::Isa::multiply_add(load<Value>(x + offset),
-                                              load<Value>(vectors.row(i) + offset), sums[i][chain]);
-      }
-    }
-  }
-
-  for (; at < bytes; at += S::kBytes) {
-    const int rest = static_cast<int>(std::min<int64_t>(S::kLanes, (bytes - at) / sizeof(Scalar)));
-    const Value left = S::template read_first<S::kType>(x + at, rest);
-    GPUKERN_UNROLL for (int i = 0; i < kCount; ++i) {
-      const Value right = S::template read_first<S::kType>(vectors.row(i) + at, rest);
-      sums[i][0] = S::Isa::multiply_add(left, right, sums[i][0]);
-    }
-  }
-  GPUKERN_UNROLL for (int i = 0; i < kCount; ++i) {
-    char* total = totals + i * sizeof(Scalar);
-    store(total, load<Scalar>(total) + sum_lanes<Scalar, S::kLanes>(sums[i][0] + sums[i][1]));
-  }
-}
-
-template <class S>
-void dot(char* sums, const char* x, Rows vectors, int64_t count, int64_t depth) {
-  constexpr int kTogether = 4, kSize = sizeof(typename S::Scalar);
-  int64_t i = 0;
-  for (; i + kTogether <= count; i += kTogether) {
-    add_dots<S, kTogether>(sums + i * kSize, x, {vectors.row(i), vectors.stride}, depth);
-  }
-  for (; i < count; ++i) add_dots<S, 1>(sums + i * kSize, x, {vectors.row(i), 0}, depth);
 }
 
 // As many independent chains as a tile has, which is enough to fill every unit's pipeline.

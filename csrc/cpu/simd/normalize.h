@@ -102,10 +102,7 @@ class RowNormalizer {
 
   GPUKERN_INLINE Value within(int64_t at, Value value, Scalar beyond) const {
     if (at + S::kLanes <= t_.width) return value;
-    Value lanes;
-    GPUKERN_UNROLL
-    for (int lane = 0; lane < S::kLanes; ++lane) lanes[lane] = lane;
-    return lanes < Scalar(t_.width - at) ? value : S::broadcast(beyond);
+    return S::lane_numbers() < Scalar(t_.width - at) ? value : S::broadcast(beyond);
   }
 
   GPUKERN_INLINE Value parameter(const char* row, bool wide, int64_t at) const {

@@ -33,6 +33,12 @@ GPUKERN_INLINE void store(char* target, Value value) {
   std::memcpy(target, &value, sizeof value);
 }
 
+// That so many elements take. Here int4 is two to a byte.
+template <DType kType>
+constexpr int64_t bytes_of(int64_t count) {
+  return kType == DType::i4 ? (count + 1) >> 1 : count * size_of(kType);
+}
+
 // The vectors of `Isa` that hold `T`, and their conversions from and to each type in memory.
 template <class Isa_, class T>
 struct Simd {
@@ -44,24 +50,38 @@ struct Simd {
   using Value = Vector<T, kLanes>;
   using Halves = Vector<uint16_t, kLanes>;
   using Words = Vector<uint32_t, kLanes>;
+  static constexpr auto kEachLane = std::make_integer_sequence<int, kLanes>{};
+
+  // Lane by lane, of which GCC makes one instruction. __builtin_convertvector takes it up to eight.
+  template <class To, class From, int... kLane>
+  static GPUKERN_INLINE Vector<To, kLanes> extend(const char* source,
+                                                  std::integer_sequence<int, kLane...>) {
+    const auto narrow = load<Vector<From, kLanes>>(source);
+    return Vector<To, kLanes>{narrow[kLane]...};
+  }
 
   // Subtracting zero changes nothing, not even the sign of a zero, so it compiles to nothing.
   static GPUKERN_INLINE Value broadcast(T value) { return value - Value{}; }
+
+  static GPUKERN_INLINE Value lane_numbers() {
+    Value lanes;
+    GPUKERN_UNROLL for (int lane = 0; lane < kLanes; ++lane) lanes[lane] = lane;
+    return lanes;
+  }
 
   template <DType kFrom>
   static GPUKERN_INLINE Value read(const char* source) {
     if constexpr (kFrom == DType::f16) {
       return Isa::widen_f16(load<Halves>(source));
     } else if constexpr (kFrom == DType::bf16) {
-      return Value(__builtin_convertvector(load<Halves>(source), Words) << 16);
+      return Value(extend<uint32_t, uint16_t>(source, kEachLane) << 16);
     } else if constexpr (kFrom == DType::i8) {
-      const auto halves =
-          __builtin_convertvector(load<Vector<int8_t, kLanes>>(source), Vector<int16_t, kLanes>);
-      return __builtin_convertvector(__builtin_convertvector(halves, Vector<int32_t, kLanes>),
-                                     Value);
+      return __builtin_convertvector(extend<int32_t, int8_t>(source, kEachLane), Value);
+    } else if constexpr (kFrom == DType::i4) {
+      return read_int4(source, kEachLane);
     } else if constexpr (kFloat8Types.contains(kFrom)) {  // as Float8::as_half
       using Format = Float8<kFrom == DType::e4m3 ? 4 : 5>;
-      const auto bits = __builtin_convertvector(load<Vector<uint8_t, kLanes>>(source), Halves);
+      const Halves bits = extend<uint16_t, uint8_t>(source, kEachLane);
       const Halves magnitude = bits & 0x7f, nan = Halves(magnitude == uint16_t{Format::kNaN});
       const Halves half =
           (bits & 0x80) << 8 | magnitude << (10 - Format::kFractionBits) | (nan & 0x7e00);
@@ -71,6 +91,17 @@ struct Simd {
     } else {
       return load<Value>(source);
     }
+  }
+
+  // Each lane moves its own four bits to the top of a word, and then down with their sign.
+  template <int... kLane>
+  static GPUKERN_INLINE Value read_int4(const char* source, std::integer_sequence<int, kLane...>) {
+    uint64_t bits = 0;
+    std::memcpy(&bits, source, kLanes / 2);
+    const Words pairs = Words(Vector<uint64_t, kLanes / 2>{} + bits);
+    const Words spread = {pairs[kLane / 8]...};
+    const auto tops = Vector<int32_t, kLanes>(spread << Words{(28 - kLane % 8 * 4)...});
+    return __builtin_convertvector(tops >> 28, Value);
   }
 
   template <DType kFrom>
@@ -102,8 +133,8 @@ struct Simd {
   template <DType kFrom>
   static GPUKERN_INLINE Value read_first(const char* source, int count) {
     if constexpr (kFrom == kType) return Value(Isa::load_first(source, count * sizeof(T)));
-    char whole[kLanes * size_of(kFrom)] = {};
-    std::memcpy(whole, source, count * size_of(kFrom));
+    char whole[bytes_of<kFrom>(kLanes)] = {};
+    std::memcpy(whole, source, bytes_of<kFrom>(count));
     return read<kFrom>(whole);
   }
 
