@@ -11,6 +11,7 @@ from gpukern._backends import Device, Target
 from gpukern._dtypes import COMPLEX, DTYPES, FLOATS
 
 DeviceLike: TypeAlias = Device | SupportsIndex | str | None
+_VARIABLE = "GPUKERN_BACKEND"
 
 
 def _parse(
@@ -57,8 +58,8 @@ def find(operation: str, backend: str | None, device: DeviceLike, dtype: int | N
     name, index = _parse(operation, backend, device)
     dtype = COMPLEX.get(dtype, dtype) if dtype is not None else None
     dtype = dtype if dtype in FLOATS else None  # Every device has the others.
-    if name is None and (name := os.environ.get("GPUKERN_BACKEND") or None) is not None:
-        _backends.check_name(operation, name, "GPUKERN_BACKEND")
+    if name is None and (name := os.environ.get(_VARIABLE) or None) is not None:
+        _backends.check_name(operation, name, _VARIABLE)
     if name is None:
         if index is None:
             return _best(dtype)
@@ -78,9 +79,17 @@ def choose(
     operation: str, backend: str | None, device: DeviceLike, dtype: int | None, home: Target | None
 ) -> Target:
     """The device for a call whose device arrays, if it has any, live on `home`."""
-    if type(backend) is str and device is None:  # The environment then has no say.
-        return _choose_once(operation, backend, None, dtype, home)
+    if device is None and (backend is None or type(backend) is str):
+        return _choose_once(operation, backend, dtype, home, backend or os.environ.get(_VARIABLE))
     return _choose(operation, backend, device, dtype, home)
+
+
+@cache
+def _choose_once(
+    operation: str, backend: str | None, dtype: int | None, home: Target | None, _named: str | None
+) -> Target:
+    """`_named` is only for the cache's key, so that a change to the environment is seen."""
+    return _choose(operation, backend, None, dtype, home)
 
 
 def _choose(
@@ -105,6 +114,3 @@ def _choose(
             f"use backend='cpu', or convert the arrays to one of {has}"
         )
     return home
-
-
-_choose_once = cache(_choose)
