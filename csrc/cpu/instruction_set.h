@@ -35,7 +35,7 @@ struct View {
   Rows rows() const { return {data, row_stride}; }
 };
 
-// sums = a @ b + earlier, for tiles of registers that lie one below another.
+// sums = a @ b + earlier, for tiles of registers that lie one below another, or side by side.
 struct TileTask {
   int64_t tiles, depth;
   View a;
@@ -43,6 +43,7 @@ struct TileTask {
   Rows earlier;  // may be null, or the same as `sums`
   Rows sums;
   int last_lanes;  // that are stored of each row's last vector
+  bool side_by_side = false;
 };
 
 // Adds x . (vectors[i] * scales[i]) to sums[i], for each i below `count`.

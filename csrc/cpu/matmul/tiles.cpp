@@ -29,6 +29,7 @@ class TiledProduct {
     const int64_t whole = block.n & (loops.lanes - 1) ? block.n - block.n % panel_cols_ : block.n;
     const bool brief = is_flat(block.m, loops) || block.k * block.n * size_ <= kSmallBytes;
     unpacked_cols_ = brief && has_plain_rows(block.b.values.transposed(), loops) ? whole : 0;
+    unpacked_panels_ = unpacked_cols_ / panel_cols_;
     direct_ = block.output.is_plain() && has_plain_rows(block.output.c, loops);
   }
 
@@ -96,7 +97,10 @@ class TiledProduct {
 
     const View b = block_.b.from(0, k_).view();
     TileTask task{strips, depth_, a, {}, {}, {}, loops_.lanes};
-    for (int64_t col = 0; col < block_.n; col += panel_cols_) {
+    for (int64_t col = 0, panels; col < block_.n; col += panels * panel_cols_) {
+      // The whole panels that are read in place go in one call too.
+      panels = col == 0 ? std::max<int64_t>(1, unpacked_panels_) : 1;
+      task.tiles = strips * panels, task.side_by_side = panels > 1;
       int vectors = loops_.tile_vectors;
       while ((vectors - 1) * loops_.lanes >= block_.n - col) --vectors;
       task.b = col < unpacked_cols_ ? Rows{b.at(col, 0), b.col_stride} : panel(col);
@@ -121,6 +125,7 @@ class TiledProduct {
   const Rows packed_a_;  // an odd number of cache lines apart, so that rows fall in different sets
   const Rows sums_;
   int64_t unpacked_cols_;      // of b that are read where they lie
+  int64_t unpacked_panels_;    // that those fill
   bool direct_;                // whether tiles store c straight from their registers
   int64_t k_ = 0, depth_ = 0;  // the current step
 };

@@ -72,10 +72,13 @@ GPUKERN_INLINE void multiply_tile(const TileTask& task) {
 
 template <class S, int kRows, int kVectors>
 void multiply_tiles(const TileTask& given) {
+  const int down = given.side_by_side ? 0 : kRows;
+  const int across = given.side_by_side ? kVectors * S::kBytes : 0;
   for (TileTask task = given; task.tiles > 0; --task.tiles) {
     multiply_tile<S, kRows, kVectors>(task);
-    task.a.data = task.a.at(kRows, 0), task.sums.data = task.sums.row(kRows);
-    task.earlier.data = task.earlier.row(kRows);
+    task.a.data = task.a.at(down, 0), task.b.data += across;
+    task.sums.data = task.sums.row(down) + across;
+    if (task.earlier.data) task.earlier.data = task.earlier.row(down) + across;
   }
 }
 
