@@ -44,6 +44,7 @@ struct TileTask {
   Rows sums;
   int last_lanes;  // that are stored of each row's last vector
   bool side_by_side = false;
+  bool b_goes_on = false;  // `depth` more rows follow, which are still in memory
 };
 
 // Adds x . (vectors[i] * scales[i]) to sums[i], for each i below `count`.

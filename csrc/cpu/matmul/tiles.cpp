@@ -104,6 +104,7 @@ class TiledProduct {
       int vectors = loops_.tile_vectors;
       while ((vectors - 1) * loops_.lanes >= block_.n - col) --vectors;
       task.b = col < unpacked_cols_ ? Rows{b.at(col, 0), b.col_stride} : panel(col);
+      task.b_goes_on = col < unpacked_cols_ && !last && row == 0;
       task.sums = {sums + col * size_, sums_.stride};
       if (!first) task.earlier = task.sums;
       if (last && direct_) {

@@ -11,9 +11,11 @@ constexpr int kPrefetchDistance = 512;
 // A shallower tile ends before its sums could arrive.
 constexpr int kLeastDepthToPrefetch = 32;
 
-template <int kBytes>
+template <int kBytes, int kCacheLevel = 1>
 GPUKERN_INLINE void prefetch(const char* start) {
-  GPUKERN_UNROLL for (int at = 0; at < kBytes; at += kCacheLine) __builtin_prefetch(start + at);
+  GPUKERN_UNROLL for (int at = 0; at < kBytes; at += kCacheLine) {
+    __builtin_prefetch(start + at, /*for writing=*/0, /*locality=*/4 - kCacheLevel);
+  }
 }
 
 template <int kBytes>
@@ -43,7 +45,8 @@ GPUKERN_INLINE void multiply_tile(const TileTask& task) {
     GPUKERN_UNROLL for (int v = 0; v < kVectors; ++v) sums[row][v] = Value{};
   }
   GPUKERN_PRAGMA(GCC unroll 2) for (int64_t k = 0; k < depth; ++k) {
-    prefetch<kRowBytes>(b.row(k) + kPrefetchDistance);
+    task.b_goes_on ? prefetch<kRowBytes, 2>(b.row(k + depth))
+                   : prefetch<kRowBytes>(b.row(k) + kPrefetchDistance);
     Value right[kVectors];
     GPUKERN_UNROLL for (int v = 0; v < kVectors; ++v) {
       right[v] = load<Value>(b.row(k) + v * S::kBytes);
