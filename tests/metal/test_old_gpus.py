@@ -20,6 +20,7 @@ MOST_BYTES = (2 << 30) - (1 << 20)
         # products take long to compile, and are left to `check`.
         "pytest -q -p no:cacheprovider tests/conformance --backend metal"
         " --ignore tests/conformance/test_narrow_kernels.py"
+        " --ignore tests/conformance/test_quantized.py"
         " --ignore tests/conformance/test_device_array.py -k not(epilogue_of_integers)",
         "gpukern check --backend metal",
     ],

@@ -26,7 +26,7 @@ function(gpukern_add_ascend_kernels target header)
   endif()
 endfunction()
 
-gpukern_add_ascend_kernels(gpukern_ascend_simulated simulator.h -O2)
+gpukern_add_ascend_kernels(gpukern_ascend_simulated simulator.h -O1)
 gpukern_add_vendor_module(ascend
   ${backend}/acl.cpp ${backend}/device.cpp ${backend}/enqueue.cpp ${backend}/queue.cpp
   ${backend}/operations.cpp ${backend}/table.cpp acl_devices.cpp acl_memory.cpp acl_streams.cpp checker.cpp)
