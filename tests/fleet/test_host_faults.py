@@ -5,10 +5,13 @@ import os
 import resource
 import subprocess
 import sys
+import threading
 import tracemalloc
 
+import numpy as np
 import pytest
 
+import gpukern
 from fleet.files import document
 from gpukern.diagnostics import _host_memory
 from support import command
@@ -54,6 +57,27 @@ sys.exit(main({line.split()} + ["--backend", "cpu"]))"""
     said = " ".join((done.stdout + done.stderr).split())
     assert "FAIL" not in said and "Traceback" not in said
     assert done.returncode == 0 or (done.returncode == 2 and "too little memory" in said), said
+
+
+@pytest.fixture
+def no_room_for_threads():
+    usual = threading.stack_size(1 << 60)
+    yield
+    threading.stack_size(usual)
+
+
+@linux_only
+def test_a_product_without_room_for_a_thread_is_short_of_memory(no_room_for_threads):
+    a, out = np.ones((8, 8), np.float32), np.zeros((8, 8), np.float32)
+    with pytest.raises(MemoryError, match="another thread"):
+        gpukern.matmul(a, a, out=out, backend="cpu", progress=lambda done, total: None)
+    assert not out.any()
+
+
+@linux_only
+def test_a_burn_without_room_for_a_thread_blames_no_device(no_room_for_threads):
+    ran = command.run(*BURN)
+    assert ran.code == 2 and "FAIL" not in ran.out and "another thread" in ran.err
 
 
 def test_a_containers_limit_counts(monkeypatch, tmp_path):

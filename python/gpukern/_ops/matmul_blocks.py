@@ -9,7 +9,7 @@ import math
 import time
 import traceback
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -20,6 +20,7 @@ from gpukern._backends import Target, target_of
 from gpukern._dtypes import COMPLEX, DTYPES, NARROW, STORED, accumulator_code, find_code
 from gpukern._ops.matmul_work import MatmulWork
 from gpukern._resident import Resident
+from gpukern._threads import Pool
 
 M, N, K = -3, -2, -1  # among a product's axes, which start with the batch's
 _FULL_SPEED = 2048  # A block with sides this long keeps a device busy.
@@ -208,11 +209,7 @@ class _Blocks:
         steps = self._steps(room, shown)
         jobs = list(self._jobs(steps))
         sums = written = None
-        with (
-            ThreadPoolExecutor(_WRITERS) as writers,
-            ThreadPoolExecutor(1) as uploads,
-            ThreadPoolExecutor(1) as downloads,
-        ):
+        with Pool(_WRITERS) as writers, Pool(1) as uploads, Pool(1) as downloads:
             held: list[Any] = [None] * len(self.inputs)
             coming: Future[list[Any]] | None = None
             for done, (spans, following) in enumerate(itertools.zip_longest(jobs, jobs[1:]), 1):
@@ -311,7 +308,7 @@ class _Blocks:
         assert isinstance(value, _core.Array)
         return Resident._public(value, self._target)
 
-    def _store(self, spans: Spans, value: Any, writers: ThreadPoolExecutor) -> None:
+    def _store(self, spans: Spans, value: Any, writers: Pool) -> None:
         started, self.has_written = time.perf_counter(), True
         places = [(spans, value)]
         if self._gram and spans[M] != spans[N]:

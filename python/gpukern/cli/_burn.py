@@ -16,7 +16,6 @@ from gpukern.cli._command import BackendFlag, DeviceFlag, JsonFlag, Session
 from gpukern.cli._terminal import byte_size
 from gpukern.diagnostics._burn import BURN, Burner, Settings
 from gpukern.diagnostics._burn_load import KnownProducts, Memory
-from gpukern.diagnostics._burn_observer import start
 
 _TYPES = {DTYPES[code].name: code for code in (*FLOATS, INT8, E4M3, E5M2)}
 _LONGEST_S = 30 * 24 * 3600
@@ -39,7 +38,7 @@ def _supervise(
     session: Session, burners: list[Burner], settings: Settings, caught: list[int]
 ) -> None:
     for burner in burners:
-        start(burner.thread)
+        burner.thread.start()
     ticked = saved = time.monotonic()
     with status_display(session.terminal, burners, settings) as show:
         while not caught and not all(burner.done.is_set() for burner in burners):

@@ -11,6 +11,7 @@ from gpukern._backends import Target
 from gpukern._dtypes import DTYPES, usual_result
 from gpukern._errors import DeviceError
 from gpukern._quantized import PLAIN
+from gpukern._threads import Thread
 from gpukern._verify.data import describe_fault
 from gpukern.bench._sampling import spread_of
 from gpukern.diagnostics._burn_load import KnownProducts, Load, Memory, plan_load
@@ -65,7 +66,7 @@ class Burner:
         self._timeline: list[Moment] = []
         self._products_recorded = self._errors_recorded = self._wrong_words = 0
         self._patience, self._silence = math.inf, 0.0  # seconds, of the current step
-        self.thread = threading.Thread(target=self._run, name="gpukern-burn", daemon=True)
+        self.thread = Thread(target=self._run, name="gpukern-burn", daemon=True)
 
     @property
     def silent(self) -> bool:

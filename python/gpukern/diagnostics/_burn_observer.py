@@ -7,6 +7,7 @@ from collections import deque
 from typing import Any
 
 from gpukern._backends import Target
+from gpukern._threads import Thread
 from gpukern.diagnostics import _telemetry
 from gpukern.diagnostics._burn_record import Health
 
@@ -29,7 +30,7 @@ class Observer:
 
     def begin(self) -> None:
         """Returns once it has `before`."""
-        start(threading.Thread(target=self._run, name="gpukern-sensor", daemon=True))
+        Thread(target=self._run, name="gpukern-sensor", daemon=True).start()
         self._begun.wait(_PATIENCE_S)
 
     def take_summary(self) -> dict[str, Any]:
@@ -58,10 +59,3 @@ class Observer:
         finally:
             self._ended.set()
             self._begun.set()
-
-
-def start(thread: threading.Thread) -> None:
-    try:
-        thread.start()
-    except RuntimeError as error:  # Its stack does not fit under a limit.
-        raise MemoryError(str(error)) from None

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from gpukern._backends import Target
+from gpukern._threads import Thread
 from gpukern.diagnostics._burn_record import Health
 from gpukern.diagnostics._sensors.amdgpu import AmdCard
 from gpukern.diagnostics._sensors.card import Card
@@ -67,7 +68,7 @@ def monitor(target: Target) -> Iterator[list[Reading]]:
         while not done.wait(_POLL_S):
             readings.append(sensor())
 
-    thread = threading.Thread(target=poll, name="gpukern-telemetry", daemon=True)
+    thread = Thread(target=poll, name="gpukern-telemetry", daemon=True)
     thread.start()
     try:
         yield readings
