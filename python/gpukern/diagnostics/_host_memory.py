@@ -60,7 +60,7 @@ def is_host_shortage(error: BaseException, target: Target) -> bool:
     """Core words a device's own lack of memory as "could not allocate N bytes on cuda:0"."""
     if isinstance(error, DeviceError | VerificationError):
         return False
-    if not isinstance(error, MemoryError):  # An import or a thread that finds no room, say.
+    if not isinstance(error, MemoryError):  # An import that finds no room, say.
         return host_room() < LEAST_BYTES
     return shares_host_memory(target) or f" on {target.device}" not in str(error)
 
