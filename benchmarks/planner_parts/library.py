@@ -14,7 +14,7 @@ TRIAL_FIELDS = 10
 
 
 class Family(IntEnum):
-    """In the order of tiles.h."""
+    """In the order of plans.cu's list."""
 
     HALF, SPLIT, TF32, UNALIGNED = range(4)
 

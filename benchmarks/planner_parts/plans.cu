@@ -1,5 +1,6 @@
 // Lists, estimates and times the Hopper kernel's plans, for library.py. Only timing needs a card.
 #include <algorithm>
+#include <string_view>
 
 #include "cuda/hopper/cost_model.h"
 #include "cuda/hopper/launch.h"
@@ -41,7 +42,10 @@ Gpu gpu_of(const Card& card) {
 
 const std::vector<GemmKernel>& kernels_of(const Shape& shape) {
   static const std::vector<Family> all = families();
-  return all[shape.family].kernels;
+  constexpr std::string_view kFitted[] = {"wgmma_", "wgmma_split_", "wgmma_tf32_",
+                                          "wgmma_unaligned_"};
+  const auto is_wanted = [&](const Family& x) { return x.prefix == kFitted[shape.family]; };
+  return std::find_if(all.begin(), all.end(), is_wanted)->kernels;
 }
 
 MatmulProblem problem_of(const Shape& shape, const Buffers& buffers = {}, int64_t set = 0) {

@@ -10,13 +10,14 @@ constexpr int64_t kPanelBytes = 32 << 20, kAlignedLines = 128;
 
 DType wide_type_of(DType a) { return is_narrow(a) ? DType::f32 : a; }
 
-// An operand that is long enough to cut is never widened all at once.
+// There are at least two, so that no operand is widened all at once. They start on whole tiles,
+// where they are long enough.
 int64_t lines_in_panel(int64_t lines, double line_bytes) {
   const auto panels = std::max<int64_t>(int64_t(double(lines) * line_bytes / kPanelBytes) + 1, 2);
   const int64_t even = ceil_div(lines, panels);
-  return even * line_bytes > kPanelBytes / 2 && even < kAlignedLines
-             ? even
-             : round_up(even, kAlignedLines);
+  int64_t alignment = kAlignedLines;
+  while (alignment > even) alignment /= 2;
+  return round_up(even, alignment);
 }
 
 // Calls `visit(first line, panel)` for the operand's panels. Its lines lie along `axis`, -2 or -1.
