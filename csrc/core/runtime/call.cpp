@@ -20,18 +20,17 @@ Call::~Call() {
     }
     return;
   }
-  bool reusable = finished_;
-  if (!finished_) {
-    runtime_.clean_up([&](Device&) {
-      const auto ticket = queue_->submit();
-      ticket->wait();
-      reusable = true;
-    });
-  }
+  const auto is_idle = [this](const std::unique_ptr<Queue>& queue) {
+    bool idle = finished_;
+    if (queue && !idle) runtime_.clean_up([&](Device&) { queue->submit()->wait(), idle = true; });
+    return queue && idle;
+  };
+  const bool reusable[] = {is_idle(queue_), is_idle(download_queue_)};
   for (Address address : wrapped_) runtime_.device().unwrap(address);
   kernels_.clear();
   downloads_.clear();
-  if (reusable) runtime_.return_queue(std::move(queue_));
+  if (reusable[1]) runtime_.return_queue(std::move(download_queue_));
+  if (reusable[0]) runtime_.return_queue(std::move(queue_));
 }
 
 void Call::await(const Array& array) {
@@ -95,14 +94,24 @@ void Call::upload(const std::vector<Transfer>& transfers, bool more_to_come) {
   timing_.upload_s += seconds_since(start);
 }
 
-void Call::download(const Transfer& transfer, bool page_locked) {
+Ticket* Call::enqueue_download(Queue& queue, const Transfer& transfer) {
   const Slice& slice = transfer.slice;
+  queue.start_timing();
+  queue.download(slice.view.host + slice.begin * size_of(slice.dtype), transfer.buffer.address,
+                 slice.bytes());
+  return downloads_.emplace_back(queue.submit()).get();
+}
+
+Ticket* Call::download_beside(const Transfer& transfer, Ticket& work) {
+  if (!download_queue_) download_queue_ = runtime_.take_queue();
+  download_queue_->wait_for(work);
+  return enqueue_download(*download_queue_, transfer);
+}
+
+void Call::download(const Transfer& transfer, bool page_locked) {
   if (page_locked && !transfer.buffer.host) {
     last_ = nullptr;
-    queue_->start_timing();
-    queue_->download(slice.view.host + slice.begin * size_of(slice.dtype), transfer.buffer.address,
-                     slice.bytes());
-    last_ = downloads_.emplace_back(queue_->submit()).get();
+    last_ = enqueue_download(*queue_, transfer);
     return;
   }
   wait();

@@ -53,6 +53,9 @@ class Call {
   void upload(const std::vector<Transfer>& transfers, bool more_to_come = false);
   // Follows the work enqueued so far. Into page-locked memory it only enqueues.
   void download(const Transfer& transfer, bool page_locked);
+  // Into page-locked memory, after `work`, and on a queue of its own so that later kernels need not
+  // wait. Returns its ticket.
+  Ticket* download_beside(const Transfer& transfer, Ticket& work);
 
   // Enqueues `work` and counts it as kernel time. `variant` tells apart calls that may load
   // different code, and is left out if that is loaded. Returns its ticket, or null on the caller's
@@ -68,13 +71,14 @@ class Call {
   static double seconds_since(Clock::time_point start) {
     return std::chrono::duration<double>(Clock::now() - start).count();
   }
+  Ticket* enqueue_download(Queue& queue, const Transfer& transfer);
   void wait();
 
   const Clock::time_point start_ = Clock::now();
   Runtime& runtime_;
   const DeviceScope scope_;
   const bool borrowed_;
-  std::unique_ptr<Queue> queue_;
+  std::unique_ptr<Queue> queue_, download_queue_;
   std::vector<std::shared_ptr<void>> values_;
   std::vector<Block> blocks_;
   std::vector<Address> ordered_, wrapped_;
@@ -82,7 +86,7 @@ class Call {
   IndexFlag index_flag_;
   StagingLanes lanes_;  // After `blocks_`, so that they are idle before those are released.
   std::vector<std::unique_ptr<Ticket>> kernels_, downloads_;
-  Ticket* last_ = nullptr;  // covers all that was enqueued, unless null
+  Ticket* last_ = nullptr;  // covers all that is on `queue_`, unless null
   Timing timing_;
   bool awaited_producers_ = false;
   bool host_buffers_ = false;

@@ -155,9 +155,9 @@ class Driver {
     return possible && transfers;
   }
 
-  // Inputs take turns in two buffers. One is enough for a result, since its download and the next
-  // part's kernels are on one queue.
+  // Parts take turns in a few buffers, which are enough for the link never to wait for a kernel.
   std::string in_parts(const Split& split) {
+    constexpr int kInputBuffers = 3, kResultBuffers = 2;
     std::vector<Transfer> uploads;
     std::vector<StagedArray*> streamed;
     for_each_input([&](int i, StagedArray& x) {
@@ -169,7 +169,8 @@ class Driver {
     bool all_buffered = true;
     for (size_t i = 0; i < streamed.size(); ++i) {
       StagedArray& x = *streamed[i];
-      x.cut(call_, order_of(split, x), split.lines, split.part_lines, i < inputs ? 2 : 1);
+      x.cut(call_, order_of(split, x), split.lines, split.part_lines,
+            i < inputs ? kInputBuffers : kResultBuffers);
       all_buffered &= !x.in_place();
     }
 
@@ -182,18 +183,25 @@ class Driver {
       add_launches(plans.emplace_back(new_plan()));
     }
 
-    Ticket* readers[2] = {};  // of the inputs' buffers
+    Ticket *kernels[kInputBuffers] = {}, *downloads[kResultBuffers] = {};  // each buffer's last reader
     for (size_t part = 0; part < plans.size(); ++part) {
       const int64_t first = int64_t(part) * split.part_lines;
       for (size_t i = 0; i < inputs; ++i) {
         if (!streamed[i]->in_place()) uploads.push_back(streamed[i]->transfer_of_part(first));
       }
-      if (readers[part % 2] && !uploads.empty()) readers[part % 2]->wait();
+      Ticket *&kernel = kernels[part % kInputBuffers], *&download = downloads[part % kResultBuffers];
+      if (kernel && !uploads.empty()) kernel->wait();
       call_.upload(std::exchange(uploads, {}), /*more_to_come=*/part + 1 < plans.size());
-      readers[part % 2] = launch(plans[part]);
+      if (download) call_.queue().wait_for(*download);
+      kernel = launch(plans[part]);
       for (int i = 0; i < results_.count; ++i) {
-        if (!outs_[i]->in_place())
-          call_.download(outs_[i]->transfer_of_part(first), page_locked_[i]);
+        if (outs_[i]->in_place()) continue;
+        const Transfer transfer = outs_[i]->transfer_of_part(first);
+        if (page_locked_[i] && !transfer.buffer.host) {
+          download = call_.download_beside(transfer, *kernel);
+        } else {
+          call_.download(transfer, /*page_locked=*/false);
+        }
       }
     }
     return plans.front().kernel_of(operation_.name);

@@ -56,7 +56,8 @@ void StagedArray::cut(Call& call, const Dims& order, int64_t lines, int64_t part
   if (in_place_) return;
   const View part = dense_view({part_lines, width_}, type_);
   require_device_room(call.runtime(), part, "a part of an array");
-  for (int i = 0; i < buffers; ++i) buffers_.push_back(call.buffer(part.bytes()));
+  for (int i = 0; i < buffers && i * part_lines < lines; ++i)
+    buffers_.push_back(call.buffer(part.bytes()));
 }
 
 const Allocation& StagedArray::buffer_of_part(int64_t first_line) const {

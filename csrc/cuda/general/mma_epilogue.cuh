@@ -68,7 +68,7 @@ class MmaEpilogue {
       }
       __syncthreads();
 
-      if constexpr (Config::kFetch == Fetch::by_elements) {
+      if constexpr (Config::kStoresByColumns) {
         if (!c_.plain_runs) {
           store_band_by_columns(staged - row() * kPitch - col(), band);
           continue;

@@ -19,6 +19,7 @@ struct MmaConfig {
   static constexpr int kWarpDepth = kDepth / kWarpsDeep;
   static constexpr int kThreads = kShape.threads();
   static constexpr Fetch kFetch = kShape.fetch;
+  static constexpr bool kStoresByColumns = kShape.stores_by_columns();
   static constexpr int kStages = kShape.stages_on(ptx::kIsAmpereOn ? 80 : 75),
                        kStageBytes = kShape.stage_bytes();
 };

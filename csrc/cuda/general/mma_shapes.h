@@ -27,6 +27,10 @@ struct MmaShape {
   constexpr int threads() const { return 32 * warps.m * warps.n * warps.k; }
   // Turing's copies are not asynchronous, so it does better with room for a second block.
   constexpr int stages_on(int code) const { return code < 80 ? 2 : stages; }
+  // Where rows of the result start anywhere. It would slow the tile that takes the tiniest products.
+  constexpr bool stores_by_columns() const {
+    return fetch == Fetch::by_elements && (warps.k == 1 || element_bytes == 8);
+  }
   constexpr int stage_bytes() const { return (tile.m + tile.n) * tile.k * element_bytes; }
 };
 

@@ -48,7 +48,7 @@ simt::BlockModel slowed_by_alignment(simt::BlockModel model, const MmaShape& sha
     model.step_alone *= kSplitSectorSlowdown, model.step_shared *= kSplitSectorSlowdown;
   }
   if (p.c.row_stride % std::min(4 * size_of(p.out_dtype), 16) != 0) {
-    const double share = shape.fetch == Fetch::by_elements ? 0.4 : 1;  // Those store by columns.
+    const double share = shape.stores_by_columns() ? 0.4 : 1;
     const double results =
         share * double(std::min<int64_t>(p.m, shape.tile.m) * std::min<int64_t>(p.n, shape.tile.n));
     model.start_alone += kLoneResultClocksInThread * results / shape.threads();

@@ -53,7 +53,13 @@ __device__ __forceinline__ void consume(const GemmArguments& args, Stage<S> stag
     if (shares_k(schedule)) sync_cluster_relaxed();  // every block has finished with its stages
     if (!epilogue.has_rows(work)) continue;
     if (shares_k(schedule) && !ClusterSum<S>{args, shared, warp}.add_up(sums)) continue;
-    if constexpr (S::kMath == Math::terms) mark_for_repair(sums, args.needs_repair);
+    if constexpr (S::kMath == Math::terms) {
+      const int row = work.row + warp * kWarpRows + lane_id() / 4;
+      const int rows = (S::kTransposed ? args.c.n : args.c.m) - row;
+      const int columns = (S::kTransposed ? args.c.m : args.c.n) - work.column - lane_id() % 4 * 2;
+      mark_for_repair(sums, args.needs_repair,
+                      [=](int i) { return i / 2 % 2 * 8 < rows & i / 4 * 8 + i % 2 < columns; });
+    }
     epilogue.store(work, sums);
   }
   epilogue.drain();

@@ -43,7 +43,8 @@ __global__ void __launch_bounds__(kThreads)
   const int inner = args.inner.take(quad);
   const Output& c = args.c;
   if (c.upper_only && column + 4 <= row) return;  // No tile may have been computed there.
-  if (args.needs_repair) mark_for_repair(x, args.needs_repair);
+  if (args.needs_repair)
+    mark_for_repair(x, args.needs_repair, [&](int i) { return column + i < c.n; });
   if (!c.plain) {
 #pragma unroll
     for (int i = 0; i < 4; ++i) x[i] += bias_at(c, column + i);

@@ -75,7 +75,6 @@ Operand operand_of(const GemmKernel& kernel, const MatmulProblem& p, const Matri
   for (int i = 0; i < sharers; ++i) operand.sharer_mask |= 1 << i * rank_stride;
 
   // What lies past the end of a small matrix is not even zeroed: it reaches no sum that is stored.
-  // At worst it asks for a repair, which finds nothing to do.
   const int needed = int(std::min<int64_t>(extent, tile_extent));
   int length = stage_k, lines = stage_k;
   if (k_major) {

@@ -33,13 +33,18 @@ __device__ inline Terms split(float x, float y, float factor) {
 }
 
 // Terms and partial sums can overflow where float32 added in order would not, so infinities also
-// become NaN. If any total is NaN, this asks for the pass in repair.cu.
-template <int kCount>
-__device__ void mark_for_repair(float (&totals)[kCount], bool* needs_repair) {
-  bool marked = false;
+// become NaN. If a total is NaN, this asks for the pass in repair.cu, but only if `is_in_c(index)`:
+// those past a matrix's edge are made of whatever shared memory held.
+template <int kCount, class IsInC>
+__device__ __forceinline__ void mark_for_repair(float (&totals)[kCount], bool* needs_repair,
+                                                IsInC is_in_c) {
+  bool any = false, wanted = false;
 #pragma unroll
-  for (float& total : totals) marked |= isnan(total = fmaf(total, 0.0f, total));
-  if (marked) *needs_repair = true;
+  for (float& total : totals) any |= isnan(total = fmaf(total, 0.0f, total));
+  if (!any) return;
+#pragma unroll
+  for (int i = 0; i < kCount; ++i) wanted |= isnan(totals[i]) & is_in_c(i);
+  if (wanted) *needs_repair = true;
 }
 
 }  // namespace gpukern::cuda::hopper
