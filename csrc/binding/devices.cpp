@@ -1,4 +1,6 @@
 // Backends, devices and their kernel tables.
+#include <cstdlib>
+
 #include "binding/binding.h"
 #include "core/ops/operations.h"
 #include "core/runtime/threads.h"
@@ -106,6 +108,10 @@ void bind_devices(py::module_& module) {
 
   module.def("open_backend", &open_backend, kForever);
   module.def("empty_cache", [] { guarded("empty_cache", nullptr, trim_all); });
+  module.def("getenv", [](const char* name) -> py::object {
+    const char* const value = std::getenv(name);
+    return value ? py::bytes(value) : py::object(py::none());
+  });
   module.def("thread_count", [] {
     int count = 0;
     translated("gpukern", nullptr, [&] { count = thread_count(); });

@@ -94,14 +94,35 @@ py::object import_array(const char* operation, py::handle device, const py::func
   return to_python(std::move(array));
 }
 
+// Gives the Target for a DLPack device, None for the host, or False; and wraps a device array.
+py::handle find_target, resident_class;  // never released, like the module
+
+py::handle interned(const char* name) { return PyUnicode_InternFromString(name); }
+
+// Whether PyTorch keeps something beside the tensor's memory. Other libraries lack these names.
+bool is_lazy(py::handle source, const dlpack::Tensor& tensor) {
+  static const py::handle kGradient = interned("requires_grad"), kNegated = interned("is_neg"),
+                          kConjugated = interned("is_conj");
+  const auto is_true = [](PyObject* answer) {
+    if (!answer) PyErr_Clear();
+    return py::reinterpret_steal<py::object>(answer).ptr() == Py_True;
+  };
+  return is_true(PyObject_GetAttr(source.ptr(), kGradient.ptr())) ||
+         is_true(PyObject_CallMethodNoArgs(source.ptr(), kNegated.ptr())) ||
+         (tensor.code == uint8_t(TypeKind::complex) &&
+          is_true(PyObject_CallMethodNoArgs(source.ptr(), kConjugated.ptr())));
+}
+
 // The same through the producer's C functions, which take a tenth of the time of PyTorch's
-// __dlpack__. `find` gives the Target for a DLPack device, None for the host, or False. A device
-// array goes through `wrap(array, target)`. Returns None if __dlpack__ must be asked after all.
-py::object exchange_array(const char* operation, py::handle source, py::handle functions,
-                          py::handle find, py::handle wrap, std::optional<uintptr_t> stream) {
-  if (!PyCapsule_IsValid(functions.ptr(), dlpack::ExchangeApi::kName)) return py::none();
+// __dlpack__. Returns None if the type has none, or if Python has more to do or to say.
+py::object exchange_array(py::handle name, py::handle source, std::optional<uintptr_t> stream) {
+  // Not inherited ones: a subclass may mean something other than its memory holds.
+  static const py::handle kFunctions = interned("__dlpack_c_exchange_api__");
+  PyObject* const members = Py_TYPE(source.ptr())->tp_dict;
+  PyObject* const functions = members ? PyDict_GetItem(members, kFunctions.ptr()) : nullptr;
+  if (!PyCapsule_IsValid(functions, dlpack::ExchangeApi::kName)) return py::none();
   const auto& api = *static_cast<const dlpack::ExchangeApi*>(
-      PyCapsule_GetPointer(functions.ptr(), dlpack::ExchangeApi::kName));
+      PyCapsule_GetPointer(functions, dlpack::ExchangeApi::kName));
   dlpack::Versioned* exported = nullptr;
   if (api.major != 1 || api.export_unordered(source.ptr(), &exported) != 0) {
     PyErr_Clear();
@@ -109,9 +130,9 @@ py::object exchange_array(const char* operation, py::handle source, py::handle f
   }
   const auto managed = own(exported);
   const dlpack::Tensor& tensor = managed->tensor;
-  const py::object target = find(tensor.device_type, tensor.device_id);
-  if (target.ptr() == Py_False) return py::none();
-  static const py::handle kRuntime = PyUnicode_InternFromString("runtime");
+  const py::object target = find_target(tensor.device_type, tensor.device_id);
+  if (target.ptr() == Py_False || is_lazy(source, tensor)) return py::none();
+  static const py::handle kRuntime = interned("runtime");
   Runtime* const runtime = target.is_none() ? nullptr : &target.attr(kRuntime).cast<Runtime&>();
   Array array;
   const auto work = [&] {
@@ -123,9 +144,18 @@ py::object exchange_array(const char* operation, py::handle source, py::handle f
     }
     runtime->follow_stream(reinterpret_cast<uintptr_t>(producer), stream);
   };
-  translated(operation, runtime, std::cref(work));
-  py::object imported = to_python(std::move(array));
-  return runtime ? wrap(imported, target) : imported;
+  translated(PyUnicode_AsUTF8(name.ptr()), runtime, std::cref(work));
+  if (!runtime) return to_python(std::move(array));
+  // What Resident.__init__ does, in a third of its time.
+  static const py::handle kArray = interned("_array"), kType = interned("_dtype"),
+                          kTarget = interned("_target");
+  auto* const type = reinterpret_cast<PyTypeObject*>(resident_class.ptr());
+  const auto resident = py::reinterpret_steal<py::object>(type->tp_alloc(type, 0));
+  if (!resident) throw py::error_already_set();
+  py::setattr(resident, kType, numpy_dtype(array.view.element.dtype));
+  py::setattr(resident, kArray, to_python(std::move(array)));
+  py::setattr(resident, kTarget, target);
+  return resident;
 }
 
 // Host-visible memory goes out as the host's, which every library can read.
@@ -192,6 +222,9 @@ void follow_stream(const char* operation, Runtime& runtime, uintptr_t producer,
 
 void bind_dlpack(py::module_& module) {
   module.def("import_dlpack", &import_array);
+  module.def("set_exchange", [](py::object find, py::type resident) {
+    find_target = find.release(), resident_class = resident.release();
+  });
   module.def("exchange_dlpack", &exchange_array);
   module.def("export_dlpack", &export_array);
   module.def("export_address", &export_address);

@@ -34,6 +34,7 @@ void launch_widening_matmul(Stream& stream, simt::FmaTile tile, const MatmulProb
 void launch_residue_pass(Stream& stream, const simt::ResiduePass& pass);
 void launch_thin_matmul(Stream& stream, const simt::ThinPlan& plan, const MatmulProblem& problem,
                         simt::Split split, Address workspace);
+void launch_shallow_matmul(Stream& stream, const MatmulProblem& problem);
 void launch_fma_peak(Stream& stream, DType dtype, int blocks, int64_t iterations, Address outputs);
 
 template <class Problem>

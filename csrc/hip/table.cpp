@@ -53,6 +53,11 @@ simt::Launchers simt_launchers(const Gpu& gpu) {
                                  simt::Split split, Address workspace) {
     launch_product(gpu, queue, launch_thin_matmul, plan, plan.tile, p, split, workspace);
   };
+  launchers.shallow_matmul = [&gpu](Queue& queue, int rows, const MatmulProblem& p) {
+    in_pieces(p, simt::shallow_tile(rows), gpu.max_blocks, [&](const MatmulProblem& piece) {
+      ours(queue).launch(launch_shallow_matmul, piece);
+    });
+  };
   launchers.fma_peak = [](Queue& queue, auto... args) {
     ours(queue).launch(launch_fma_peak, args...);
   };

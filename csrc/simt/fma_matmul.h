@@ -141,8 +141,8 @@ __device__ __forceinline__ void store_by_columns(const Output<Sum>& c, const Blo
       Sum column[kTogether];
 #pragma unroll
       for (int i = 0; i < kTogether; ++i) column[i] = band[row + i * kGap][col];
-      c.template put_column<T>(c.moved(block.corner, first + row, col), kGap, column,
-                               block.rows - first - row);
+      c.template put_grid<T>(c.moved(block.corner, first + row, col), kGap, column,
+                             block.rows - first - row);
     }
   }
 }

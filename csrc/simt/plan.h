@@ -31,6 +31,19 @@ constexpr Tile shape_of(FmaTile tile) {
 
 inline constexpr int kRun = 4;  // neighbours that a thread of the FMA kernels moves at once
 
+// The kernel for a short k has a column of its tile for each thread. A vendor may add tiles of half
+// and of twice the usual rows.
+inline constexpr int kShallowThreads = 128, kShallowRows = 32, kShallowStep = 16;
+inline constexpr int kShallowDepth = 256;  // One running sum of more would be less accurate.
+constexpr Tile shallow_tile(int rows) { return {rows, kShallowThreads, kShallowStep}; }
+
+// That the registers of one unit hold; or 0, if the tile is too large for the type.
+constexpr int shallow_blocks(int rows, int sum_bytes) {
+  const int sum_registers = rows * sum_bytes / 4;
+  if (sum_registers >= 64) return sum_registers == 64 ? 3 : 0;
+  return sum_bytes == 8 ? 4 : sum_registers == 32 ? 5 : 8;
+}
+
 // Whether float32 operands can be loaded in runs, with none across an edge.
 inline bool has_whole_runs(const MatmulProblem& p) {
   const auto whole = [](const Matrix& x, int64_t rows, int64_t cols) {

@@ -121,26 +121,30 @@ struct Output : RowMajor {
     }
   }
 
-  // Does both for activated sums of one column, `gap` rows apart, within the first `rows`.
-  template <class T, int kSize>
-  __device__ __forceinline__ void put_column(Place place, int gap, const Sum (&activated)[kSize],
-                                             int rows) const {
+  // Does both for activated sums that lie in rows of kCols. Their rows are `gap` apart and their
+  // columns 32, and only those within the first `rows` and `cols` exist.
+  template <class T, int kCols = 1, int kSize>
+  __device__ __forceinline__ void put_grid(Place place, int gap, const Sum (&activated)[kSize],
+                                           int rows, int cols = 1) const {
+    const auto for_each = [&](auto* row, int64_t stride, auto visit) {
+#pragma unroll
+      for (int i = 0; i < kSize / kCols; ++i, row += gap * stride) {
+#pragma unroll
+        for (int j = 0; j < kCols; ++j) {
+          if (i * gap < rows && 32 * j < cols) visit(i * kCols + j, row[32 * j]);
+        }
+      }
+    };
     const auto put_all = [&](auto* target) {
       using Out = std::remove_pointer_t<decltype(target)>;
       Sum values[kSize];
 #pragma unroll
       for (int i = 0; i < kSize; ++i) values[i] = activated[i] * scale;
       if (residual.data) {
-        const Out* const source = static_cast<const Out*>(residual.data) + place.in_residual;
-#pragma unroll
-        for (int i = 0; i < kSize; ++i) {
-          if (i * gap < rows) values[i] += convert<Sum>(source[i * gap * residual.row_stride]);
-        }
+        for_each(static_cast<const Out*>(residual.data) + place.in_residual, residual.row_stride,
+                 [&](int i, const Out& addend) { values[i] += convert<Sum>(addend); });
       }
-#pragma unroll
-      for (int i = 0; i < kSize; ++i, target += gap * row_stride) {
-        if (i * gap < rows) *target = convert<Out>(values[i]);
-      }
+      for_each(target, row_stride, [&](int i, Out& result) { result = convert<Out>(values[i]); });
     };
     if (std::is_same_v<T, Sum> || wide) return put_all(static_cast<Sum*>(data) + place.in_c);
     put_all(static_cast<T*>(data) + place.in_c);

@@ -133,8 +133,7 @@ inline MatmulKernel residue_kernel(const Machine& machine, MatmulKernel int8, Ma
   };
   kernel.workspace = [](const MatmulProblem& p) { return ResiduePlan(p).bytes(); };
   kernel.cost = [=](const MatmulProblem& p) {
-    // Data that is ruled out pays for the guard, so a small gain is not worth the risk.
-    constexpr double kMargin = 1.05, kPassEfficiency = 0.8;
+    constexpr double kPassEfficiency = 0.8;
     // A float64 sum of few terms errs less than the rounding to integers might.
     if (std::min(p.m, p.n) < 256 || p.k < 1024) return 1e3 * native.cost(p);
     double seconds = 0;
@@ -148,7 +147,7 @@ inline MatmulKernel residue_kernel(const Machine& machine, MatmulKernel int8, Ma
     };
     ResiduePlan(p).visit({}, pass,
                          [&](const MatmulProblem& exact) { seconds += int8.cost(unsplit(exact)); });
-    return kMargin * seconds;
+    return seconds;
   };
   kernel.launch = [=](Queue& queue, const MatmulProblem& p, Address workspace) {
     queue.fill(workspace, 0, sizeof(Verdict));

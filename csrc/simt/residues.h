@@ -49,10 +49,13 @@ __global__ void __launch_bounds__(kThreads) measure_lines(const LineArgs args) {
   const int rank = args.x.depth_major ? thread % kSharers : thread / kMeasuredLines;
   const int line = smaller<int>(blockIdx.x * kMeasuredLines + slot, args.lines - 1);
   const double* const values = args.line_at(line);
+  Vendor::await_inputs();
+  // Once another block has ruled the product out, nothing that this one finds can matter.
+  const int depth = args.verdict->ruled_out ? 0 : args.k;
   const auto total_of = [&](auto term) {
     double total = 0;
 #pragma unroll 16
-    for (int k = rank; k < args.k; k += kSharers) total += term(values[k * args.x.depth_stride]);
+    for (int k = rank; k < depth; k += kSharers) total += term(values[k * args.x.depth_stride]);
     __syncthreads();
     shares[slot][rank] = total;
     __syncthreads();
@@ -60,7 +63,6 @@ __global__ void __launch_bounds__(kThreads) measure_lines(const LineArgs args) {
     for (int i = 0; i < kSharers; ++i) total += shares[slot][i];
     return total;
   };
-  Vendor::await_inputs();
 
   // Far from overflow and underflow. A line of zeros passes too, and a NaN fails.
   const double squares = total_of([](double x) { return x * x; });

@@ -42,6 +42,7 @@ struct Launchers {
       widening_matmul;
   std::function<void(Queue&, const MatmulProblem&, const MatvecPlan&, Split, Address)> matvec;
   Thin thin_matmul;
+  std::function<void(Queue&, int rows, const MatmulProblem&)> shallow_matmul;
   std::function<void(Queue&, DType, int blocks, int64_t iterations, Address)> fma_peak;
 };
 
@@ -149,16 +150,20 @@ inline MatmulKernel fma_kernel(FmaTile kind, const Machine& machine, const Launc
       [=](const MatmulProblem& p) {
         const bool wide = large && has_whole_runs(p);
         const double terms = double(tile.m) * tile.n * tile.k;
-        const double efficiency = wide ? 0.67 : large ? 0.6 : narrow ? 0.48 : 0.52;
-        const double step = p.dtype == DType::f64 ? terms / std::min(0.22 * machine.f32_lanes,
+        const double efficiency = wide ? 0.74 : large ? 0.685 : narrow ? 0.41 : 0.563;
+        const double step = p.dtype == DType::f64 ? terms / std::min(0.26 * machine.f32_lanes,
                                                                      0.95 * machine.f64_lanes)
                                                   : terms / machine.f32_lanes / efficiency;
-        const double start = p.dtype == DType::f64 ? 2400 : kind == FmaTile::tall ? 1500 : 900;
-        BlockModel model = large ? BlockModel{wide ? 2 : 1, step, step, 4300, 4000}
-                                 : BlockModel{3, step + 950, step, 500, start};
+        const double start = p.dtype == DType::f64 || kind == FmaTile::tall ? 2100
+                             : narrow                                       ? 1080
+                                                                            : 900;
+        const double waiting = kind == FmaTile::flat ? 250 : narrow ? 630 : 1350;
+        BlockModel model =
+            large ? BlockModel{wide ? 2 : 1, step + 150, step, 3900, wide ? 3100. : 4000.}
+                  : BlockModel{3, step + waiting, step, 560, start};
         if (p.c.row_stride % (kRun * size_of(p.out_dtype)) != 0) {  // Results leave one by one.
           const double results = std::min<double>(p.m, tile.m) * std::min<double>(p.n, tile.n);
-          model.start_alone += 0.08 * results, model.start_shared += 0.2 * results;
+          model.start_alone += 0.1 * results, model.start_shared += 0.15 * results;
         }
         return estimate(p, tile, model, machine);
       },
@@ -167,6 +172,35 @@ inline MatmulKernel fma_kernel(FmaTile kind, const Machine& machine, const Launc
         launch(queue, kind, p, split, workspace);
       });
   kernel.summation = 1;
+  return kernel;
+}
+
+inline MatmulKernel shallow_kernel(int rows, const Machine& machine, const Launchers& launchers) {
+  const Tile tile = shallow_tile(rows);
+  MatmulKernel kernel = product_kernel(
+      "fma_shallow_" + std::to_string(tile.m) + "x" + std::to_string(tile.n),
+      shallow_blocks(rows, sizeof(double)) ? kFloatTypes : kHalfTypes.with(DType::f32), tile,
+      [=](MatmulProblem p) {
+        // Fitted to timings of Hopper cards, by rows, in float32 and then float64. A step is a
+        // term.
+        constexpr BlockModel kModels[] = {{0, 146, 56, 740, 380},
+                                          {0, 124, 86, 1670, 500},
+                                          {0, 170, 155, 2330, 1370},
+                                          {0, 134, 82, 1150, 690},
+                                          {0, 166, 129, 2900, 660}};
+        BlockModel model = kModels[rows / 32 + (p.dtype == DType::f64 ? 3 : 0)];
+        model.resident = shallow_blocks(rows, size_of(p.sum_type()));
+        const double arithmetic = double(tile.m * tile.n) / machine.lanes(p.sum_type());
+        model.step_shared = std::max(model.step_shared, 1.1 * arithmetic);
+        if (p.c.row_stride % 32 != 0) model.start_shared += 0.02 * tile.m * tile.n;
+        p.reproducible = true;  // It never splits k.
+        return estimate(p, {tile.m, tile.n, 1}, model, machine);
+      },
+      [rows, launch = launchers.shallow_matmul](Queue& queue, const MatmulProblem& p, Split,
+                                                Address) { launch(queue, rows, p); });
+  kernel.refusal = [tile](const MatmulProblem& p) {
+    return p.k > kShallowDepth ? "it takes k up to 256" : refuse_large_grid(p, tile);
+  };
   return kernel;
 }
 
@@ -253,7 +287,9 @@ inline Estimate estimate_thin(const MatmulProblem& p, PatchShape patch, const Ma
   const BlockModel model = {resident, 3000 + clocks.step_alone * steps,
                             clocks.stage + fetching + warps * steps * step, 8 * clocks.block,
                             clocks.block + moving(c) + clocks.run * (c.packs / c.run_packs)};
-  return estimate(p, plan.tile, model, machine, plan.matrices);
+  Estimate made = estimate(p, plan.tile, model, machine, plan.matrices);
+  if (is_double) made.seconds *= 1.2;  // Half as many blocks wait for twice the bytes.
+  return made;
 }
 
 inline MatmulKernel thin_kernel(const char* name, DTypeSet dtypes, PatchShape patch,
@@ -310,6 +346,7 @@ inline void add_kernels(const Machine& machine, const Launchers& launchers, Kern
   for (FmaTile tile : {FmaTile::small, FmaTile::large}) {
     table.matmul.push_back(fma_kernel(tile, machine, launchers));
   }
+  table.matmul.push_back(shallow_kernel(kShallowRows, machine, launchers));
   table.matmul.push_back(matvec_kernel(machine, launchers));
   table.matmul.push_back(
       thin_kernel("thin", kFloatTypes, kFmaPatch, machine, launchers.thin_matmul));

@@ -1,12 +1,10 @@
 """Types are passed as their index in `_dtypes.DTYPES`."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, ClassVar, TypeAlias, TypeVar
+from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
-
-_Wrapped = TypeVar("_Wrapped")
 
 class DeviceInfo:
     name: str
@@ -77,6 +75,9 @@ _Numbers: TypeAlias = tuple[float, ...]
 def open_backend(name: str, entry_point: object | None, /) -> list[Runtime]: ...
 def set_self_test(test: Callable[[Runtime, Kernel, int], None], /) -> None: ...
 def empty_cache() -> None: ...
+def getenv(name: str, /) -> bytes | None:
+    """os.environ takes 2 us to say that a name is missing, which a small call would feel."""
+
 def thread_count() -> int: ...
 def upload(runtime: Runtime, source: AnyArray, dtype: int, /) -> Array: ...
 def allocate(runtime: Runtime, shape: Sequence[int], dtype: int, /) -> Array: ...
@@ -169,15 +170,12 @@ def rank_matmul(
 def import_dlpack(
     operation: str, runtime: Runtime | None, produce: Callable[[int | None], object], /
 ) -> AnyArray: ...
-def exchange_dlpack(
-    operation: str,
-    array: object,
-    functions: object,
-    find: Callable[[int, int], Any],
-    wrap: Callable[[Array, Any], _Wrapped],
-    stream: int | None,
-    /,
-) -> NDArray[Any] | _Wrapped | None: ...
+def set_exchange(find: Callable[[int, int], object], resident: type) -> None:
+    """`find` gives the Target for a DLPack device, None for the host, or False."""
+
+def exchange_dlpack(operation: str, array: object, stream: int | None) -> Any:
+    """A quicker import, by the C functions of the array's type; or None, if it needs the other."""
+
 def export_dlpack(array: Array, versioned: bool, is_copy: bool, to_host: bool, /) -> object: ...
 def export_address(array: Array, /) -> int: ...
 def follow_stream(

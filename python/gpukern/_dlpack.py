@@ -147,16 +147,7 @@ def _exchanging_target(device_type: int, index: int) -> Target | bool | None:
         return False
 
 
-def exchange(
-    operation: str, name: str, array: Any, stream: int | None
-) -> NDArray[Any] | Resident | None:
-    """A quicker `import_array`, for an array whose type has DLPack's C functions."""
-    # Not inherited ones: a subclass may mean something other than its memory holds.
-    functions = type(array).__dict__.get("__dlpack_c_exchange_api__")
-    if functions is None:
-        return None
-    _refuse_lazy_tensor(operation, name, array)
-    return _core.exchange_dlpack(operation, array, functions, _exchanging_target, Resident, stream)
+_core.set_exchange(_exchanging_target, Resident)
 
 
 def import_array(

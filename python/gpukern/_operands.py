@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gpukern import _dlpack, _runner
+from gpukern import _core, _dlpack, _runner
 from gpukern._arguments import is_whole
 from gpukern._backends import Target
 from gpukern._dtypes import COMPLEX, STORED, accumulator_of, find_code, is_real
@@ -36,7 +36,11 @@ def to_float(number: Any) -> float:
 
 def is_array(value: object) -> bool:
     """Ours, NumPy's or another library's; not merely something that could be made into one."""
-    return isinstance(value, (Resident, np.ndarray, Result)) or _dlpack.is_foreign(value)
+    return (
+        hasattr(value, "__dlpack_device__")
+        or isinstance(value, (Resident, np.ndarray, Result))
+        or _dlpack.is_foreign(value)
+    )
 
 
 class Operands:
@@ -54,7 +58,7 @@ class Operands:
         if not isinstance(value, Resident):
             if type(value) is np.ndarray:
                 return value
-            exchanged = _dlpack.exchange(self.operation, name, value, self.stream)
+            exchanged = _core.exchange_dlpack(self.operation, value, self.stream)
             value = self._coerce(name, value) if exchanged is None else exchanged
             if not isinstance(value, Resident):
                 return value  # type: ignore[no-any-return]

@@ -32,14 +32,15 @@ def timing_from(figures: tuple[float, ...], device: Device) -> Timing:
     upload_s, kernel_s, download_s, wall_s, operations, moved = figures
     rate = 1 / kernel_s if kernel_s > 0 else 0.0
     timing = object.__new__(Timing)  # A frozen class's own constructor takes a microsecond.
-    timing.__dict__.update(
-        upload_s=upload_s,
-        kernel_s=kernel_s,
-        download_s=download_s,
-        wall_s=wall_s,
-        tflops=None if device.emulated else operations * rate / 1e12,
-        gbps=None if device.emulated else moved * rate / 1e9,
-    )
+    fields = {
+        "upload_s": upload_s,
+        "kernel_s": kernel_s,
+        "download_s": download_s,
+        "wall_s": wall_s,
+        "tflops": None if device.emulated else operations * rate / 1e12,
+        "gbps": None if device.emulated else moved * rate / 1e9,
+    }
+    object.__setattr__(timing, "__dict__", fields)
     return timing
 
 

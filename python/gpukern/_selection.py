@@ -5,7 +5,7 @@ import os
 from functools import cache
 from typing import SupportsIndex, TypeAlias
 
-from gpukern import _backends
+from gpukern import _backends, _core
 from gpukern._arguments import is_whole
 from gpukern._backends import Device, Target
 from gpukern._dtypes import COMPLEX, DTYPES, FLOATS
@@ -80,13 +80,13 @@ def choose(
 ) -> Target:
     """The device for a call whose device arrays, if it has any, live on `home`."""
     if device is None and (backend is None or type(backend) is str):
-        return _choose_once(operation, backend, dtype, home, backend or os.environ.get(_VARIABLE))
+        return _choose_once(operation, backend, dtype, home, backend or _core.getenv(_VARIABLE))
     return _choose(operation, backend, device, dtype, home)
 
 
 @cache
 def _choose_once(
-    operation: str, backend: str | None, dtype: int | None, home: Target | None, _named: str | None
+    operation: str, backend: str | None, dtype: int | None, home: Target | None, _named: object
 ) -> Target:
     """`_named` is only for the cache's key, so that a change to the environment is seen."""
     return _choose(operation, backend, None, dtype, home)

@@ -42,10 +42,15 @@ class ComplexPlanner {
   void by_doubling_b(const View& a, const View& b, const View& sums) const {
     const Array rows = with_rows_together(a);
     const Array doubled = plan_.temporary(dense_view(with_twice_the_rows(b.shape), product_.dtype));
-    if (b.count() > 0) {
-      const View turned = alternate_rows(doubled.view, 1), imaginary = part(b, 1);
-      plan_copy(plan_, alternate_rows(doubled.view, 0), b);
-      plan_copy(plan_, part(turned, 1), part(b, 0));
+    // Three passes write parts of the same lines, so they go a slab at a time, which caches hold.
+    constexpr int64_t kSlabBytes = 8 << 20;
+    const int64_t slab = ceil_div(b.shape[0], b.bytes() / kSlabBytes + 1);
+    for (int64_t first = 0; first < b.shape[0] && b.count() > 0; first += slab) {
+      const auto in_slab = [&](const View& x) { return sliced(x, 0, first, slab); };
+      const View given = in_slab(b), imaginary = part(given, 1);
+      const View turned = in_slab(alternate_rows(doubled.view, 1));
+      plan_copy(plan_, in_slab(alternate_rows(doubled.view, 0)), given);
+      plan_copy(plan_, part(turned, 1), part(given, 0));
       ProgramWriter w;
       w.step(Opcode::negative, w.input(0));
       plan_program(plan_, real_, w.finish(), {&imaginary}, part(turned, 0));
@@ -139,11 +144,15 @@ void plan_complex_product(Plan& plan, const Product& given, std::complex<double>
   if (a.rank() == 1) a = with_axis_at(a, 0), c = with_axis_at(c, c.rank() - 1);
   // The elements that each way moves, beyond the product itself.
   const auto copying = [](const View& x) { return has_contiguous_rows(x) ? 0 : 2.0 * x.count(); };
+  const auto turned = with_last_axes_swapped;
   const double doubling_b = copying(a) + 5.0 * b.count() + copying(c);
-  const double doubling_sums = copying(with_last_axes_swapped(a)) + copying(b) + 6.0 * c.count();
+  const double doubling_a = copying(turned(b)) + 5.0 * a.count() + copying(turned(c));
+  const double doubling_sums = copying(turned(a)) + copying(b) + 6.0 * c.count();
   const ComplexPlanner planner(plan, product);
-  if (product.reproducible || is_gram(a, b) || doubling_sums < doubling_b) {
+  if (product.reproducible || is_gram(a, b) || doubling_sums < std::min(doubling_a, doubling_b)) {
     planner.by_doubling_sums(a, b, c);
+  } else if (doubling_a < doubling_b) {
+    planner.by_doubling_b(turned(b), turned(a), turned(c));
   } else {
     planner.by_doubling_b(a, b, c);
   }

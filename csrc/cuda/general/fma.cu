@@ -5,6 +5,7 @@
 #include "simt/fma_matmul.h"
 #include "simt/fma_peak.h"
 #include "simt/matvec.h"
+#include "simt/shallow_matmul.h"
 #include "simt/thin_matmul.h"
 
 namespace gpukern::cuda {
@@ -15,6 +16,14 @@ cudaError_t launch_fma_matmul(const Gpu& gpu, cudaStream_t stream, simt::FmaTile
     if (split.slices > 1) v.keep_even();
     simt::launch_fma_matmul(v, tile, problem, split, workspace);
   });
+}
+
+cudaError_t launch_shallow_matmul(const Gpu& gpu, cudaStream_t stream, int rows,
+                                  const MatmulProblem& problem) {
+  const auto launch = rows == 16   ? simt::launch_shallow_matmul<16, Vendor>
+                      : rows == 32 ? simt::launch_shallow_matmul<32, Vendor>
+                                   : simt::launch_shallow_matmul<64, Vendor>;
+  return on_stream(gpu, stream, [&](Vendor& v) { launch(v, problem); });
 }
 
 cudaError_t launch_matvec(const Gpu& gpu, cudaStream_t stream, const MatmulProblem& problem,

@@ -11,6 +11,8 @@ cudaError_t launch_add_relu_mul(const Gpu& gpu, cudaStream_t stream, simt::Strea
                                 const AddReluMulProblem& problem);
 cudaError_t launch_fma_matmul(const Gpu& gpu, cudaStream_t stream, simt::FmaTile tile,
                               const MatmulProblem& problem, simt::Split split, Address workspace);
+cudaError_t launch_shallow_matmul(const Gpu& gpu, cudaStream_t stream, int rows,
+                                  const MatmulProblem& problem);
 cudaError_t launch_widening_matmul(const Gpu& gpu, cudaStream_t stream, simt::FmaTile tile,
                                    const MatmulProblem& problem, simt::Split split,
                                    Address workspace);

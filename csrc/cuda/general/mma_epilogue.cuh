@@ -135,8 +135,8 @@ class MmaEpilogue {
           totals[i] += bias;
         }
         simt::activate(c_.activation, totals);
-        c_.template put_column<T>(c_.moved(place_, band + r - row(), left - col()), 1, totals,
-                                  rows - r);
+        c_.template put_grid<T>(c_.moved(place_, band + r - row(), left - col()), 1, totals,
+                                rows - r);
       }
     }
   }

@@ -21,13 +21,14 @@ struct MmaShape {
   Tile tile;
   Tile warps;  // along each dimension; those along k add up their sums in the epilogue
   int stages;
-  simt::BlockModel model;  // fitted to timings of an H100
+  simt::BlockModel model;  // fitted to timings of Hopper cards
   Fetch fetch = Fetch::past_l1;
 
   constexpr int threads() const { return 32 * warps.m * warps.n * warps.k; }
   // Turing's copies are not asynchronous, so it does better with room for a second block.
   constexpr int stages_on(int code) const { return code < 80 ? 2 : stages; }
-  // Where rows of the result start anywhere. It would slow the tile that takes the tiniest products.
+  // Where rows of the result start anywhere. It would slow the tile that takes the tiniest
+  // products.
   constexpr bool stores_by_columns() const {
     return fetch == Fetch::by_elements && (warps.k == 1 || element_bytes == 8);
   }
@@ -39,7 +40,7 @@ struct MmaShape {
 // their warps, and ask for all of it at once.
 inline constexpr MmaShape kMmaShapes[] = {
     {"mma_warp", 2, {32, 32, 32}, {1, 1, 1}, 4, {16, 400, 230, 750, 150}, Fetch::through_l1},
-    {"mma_unaligned", 2, {32, 32, 128}, {1, 1, 4}, 2, {3, 2300, 1700, 0, 200}, Fetch::by_elements},
+    {"mma_unaligned", 2, {32, 32, 128}, {1, 1, 4}, 2, {3, 1910, 2080, 0, 160}, Fetch::by_elements},
 
     {"mma_32x32", 2, {32, 32, 128}, {1, 1, 4}, 4, {3, 460, 610, 300, 500}},
     {"mma_32x64", 2, {32, 64, 128}, {1, 2, 4}, 4, {2, 660, 720, 500, 1180}},
@@ -50,7 +51,7 @@ inline constexpr MmaShape kMmaShapes[] = {
      {64, 64, 32},
      {2, 2, 1},
      2,
-     {4, 2260, 920, 800, 600},
+     {4, 1850, 1150, 600, 550},
      Fetch::by_elements},
     {"mma_8bit_64x64", 1, {64, 64, 128}, {2, 2, 1}, 4, {3, 490, 570, 1500, 1200}},
     {"mma_8bit_128x128", 1, {128, 128, 64}, {2, 2, 1}, 4, {2, 540, 600, 5000, 3800}},
@@ -61,11 +62,12 @@ inline constexpr MmaShape kMmaShapes[] = {
      {32, 32, 32},
      {1, 1, 4},
      2,
-     {3, 2220, 800, 100, 1020},
+     {3, 1880, 780, 90, 690},
      Fetch::by_elements},
-    {"mma_f64_32x32", 8, {32, 32, 32}, {1, 1, 4}, 4, {3, 400, 480, 400, 500}},
-    {"mma_f64_64x64", 8, {64, 64, 16}, {2, 2, 1}, 4, {3, 800, 660, 1600, 1000}},
-    {"mma_f64_128x128", 8, {128, 128, 16}, {2, 4, 1}, 3, {1, 2150, 2150, 5000, 5000}},
+    {"mma_f64_32x32", 8, {32, 32, 32}, {1, 1, 4}, 4, {3, 565, 380, 450, 940}},
+    {"mma_f64_64x64", 8, {64, 64, 16}, {2, 2, 1}, 4, {3, 730, 600, 1960, 1490}},
+    {"mma_f64_128x64", 8, {128, 64, 16}, {2, 2, 1}, 4, {2, 1370, 1110, 3700, 3920}},
+    {"mma_f64_128x128", 8, {128, 128, 16}, {2, 4, 1}, 3, {1, 2050, 2050, 4680, 7850}},
 };
 
 inline constexpr int kMmaShapeCount = static_cast<int>(std::size(kMmaShapes));

@@ -40,7 +40,7 @@ constexpr double kSplitSectorSlowdown = 1.4;
 bool splits_sectors(const MatmulProblem& p) { return (p.a.pitch() | p.b.pitch()) % 32 != 0; }
 
 // Where the rows of c do not start on a whole store of four, results leave one by one.
-constexpr double kLoneResultClocks = 0.35, kLoneResultClocksInThread = 40;
+constexpr double kLoneResultClocks = 0.245, kLoneResultClocksInThread = 45;
 
 simt::BlockModel slowed_by_alignment(simt::BlockModel model, const MmaShape& shape,
                                      const MatmulProblem& p) {
@@ -48,7 +48,7 @@ simt::BlockModel slowed_by_alignment(simt::BlockModel model, const MmaShape& sha
     model.step_alone *= kSplitSectorSlowdown, model.step_shared *= kSplitSectorSlowdown;
   }
   if (p.c.row_stride % std::min(4 * size_of(p.out_dtype), 16) != 0) {
-    const double share = shape.stores_by_columns() ? 0.4 : 1;
+    const double share = shape.stores_by_columns() ? 0.6 : 1;
     const double results =
         share * double(std::min<int64_t>(p.m, shape.tile.m) * std::min<int64_t>(p.n, shape.tile.n));
     model.start_alone += kLoneResultClocksInThread * results / shape.threads();
@@ -165,11 +165,13 @@ void add_general_kernels(const Gpu& gpu, KernelTable& table) {
   const simt::Launchers launchers{
       on_queue(gpu, launch_add_relu_mul),    on_queue(gpu, launch_fma_matmul),
       on_queue(gpu, launch_widening_matmul), on_queue(gpu, launch_matvec),
-      on_queue(gpu, launch_thin_matmul),     on_queue(gpu, launch_fma_peak)};
+      on_queue(gpu, launch_thin_matmul),     on_queue(gpu, launch_shallow_matmul),
+      on_queue(gpu, launch_fma_peak)};
   simt::add_kernels(machine, launchers, table);
   for (simt::FmaTile tile : {simt::FmaTile::flat, simt::FmaTile::tall}) {
     table.matmul.push_back(simt::fma_kernel(tile, machine, launchers));
   }
+  for (int rows : {16, 64}) table.matmul.push_back(simt::shallow_kernel(rows, machine, launchers));
   add_operations(gpu, table);
   add_matrix_unit_kernels(gpu, table);
   table.matmul.push_back(simt::thin_kernel("mma_thin", half_types_of(gpu), kMmaPatch, machine,

@@ -4,6 +4,7 @@
 #include <cuda.h>
 #include <cuda_runtime_api.h>
 
+#include <algorithm>
 #include <cstdint>
 #include <numeric>
 
@@ -28,6 +29,7 @@ inline constexpr bool kTransposed = true;
 // Results leave through a buffer for each warp's 16 rows. It holds a few chunks of at most 128
 // bytes a row or, for an unaligned c, rows of two bytes a column with room to shift them.
 inline constexpr int kWarpRows = 16;
+inline constexpr int kSectorBytes = 32;  // L2's unit
 inline constexpr int kChunkBytes = kWarpRows * 128;
 constexpr int chunk_row_bytes(int tile_row_bytes) { return std::gcd(tile_row_bytes, 128); }
 constexpr int shifted_row_bytes(int tile_n) { return 2 * tile_n + 16; }
@@ -38,7 +40,7 @@ constexpr int box_bytes(int width) { return int(round_up(width, 16)) * kWarpRows
 // Shared memory holds the barriers, the stages, and then each consumer warp's buffer.
 // Swizzles repeat every 1024 bytes, so the stages start at such a multiple.
 inline constexpr int kBarrierBytes = 1024;
-inline constexpr int kMaxStages = 32;  // one lane sets up each
+inline constexpr int kMaxStages = 32;
 
 inline constexpr int kMaxCluster = 8;  // the largest portable size
 inline constexpr int kTerms = 3;       // bfloat16 values that hold one float32
@@ -89,6 +91,11 @@ constexpr int width_step_of(Math math) {
   return math == Math::half ? 8 : math == Math::weights ? 128 : 32;
 }
 
+// The widest 16-bit tile leaves the narrower widths to the others.
+constexpr int least_width_of(Math math, int tile_n) {
+  return math == Math::half && tile_n > 128 ? 136 : std::min(width_step_of(math), tile_n);
+}
+
 using Divisor = simt::Divisor<uint32_t>;
 
 // A batch of matrices with contiguous rows.
@@ -134,7 +141,7 @@ struct Schedule {
   Divisor tiles, inner, outer;
   // Tiles go down a band of rows before they go across, so that a wave's operands stay in L2.
   Divisor band_tiles, band_rows, last_band_rows;
-  int last_band, columns;
+  int last_band, columns, column_pitch;
   int triangle;                      // see simt::TileGrid
   int last_row, last_column;         // no tile starts further on; see `overlaps_edges`
   int steps_per_part, longer_parts;  // the first `longer_parts` parts of k take one more step

@@ -87,7 +87,7 @@ struct Consumer {
 
   template <int kWidest, class Body>
   __device__ __forceinline__ static void with_width(int width, Body body) {
-    if constexpr (kWidest > S::kWidthStep) {
+    if constexpr (kWidest > least_width_of(S::kMath, S::kN)) {
       if (width < kWidest) return with_width<kWidest - S::kWidthStep>(width, body);
     }
     body(std::integral_constant<int, kWidest>{});

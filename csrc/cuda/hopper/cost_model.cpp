@@ -30,8 +30,8 @@ float ceil_of(float x, float y) { return float(int64_t((x - 1) / y) + 1); }
 CostModel::CostModel(const Gpu& gpu, const GemmKernel& kernel, const MatmulProblem& seen,
                      const Costs& costs)
     : gpu_(gpu), kernel_(kernel), costs_(costs), products_(float(seen.products())) {
-  const float m = float(seen.m), n = float(seen.n);
-  rows_ = ceil_of(m, float(kernel.m)), columns_ = ceil_of(n, float(kernel.n));
+  const float m = float(seen.m), n = float(seen.n), overlap = float(overlap_of(kernel, seen));
+  rows_ = ceil_of(m, float(kernel.m)), columns_ = ceil_of(n - overlap, float(kernel.n) - overlap);
   tiles = rows_ * columns_ * products_;
   steps = float(steps_of(kernel, seen));
   keeps_k_whole = seen.reproducible, exact = seen.is_exact(), upper_only_ = seen.upper_only;
@@ -47,7 +47,7 @@ CostModel::CostModel(const Gpu& gpu, const GemmKernel& kernel, const MatmulProbl
   b_is_larger_ = n > m;
   const int64_t row_ends = (kernel.transposed ? seen.m : seen.n) * result_bytes | seen.c.pitch();
   float_results_ = result_bytes == 4, aligned_results_ = row_ends % 16 == 0;
-  splits_sectors_ = row_ends % 32 != 0;
+  splits_sectors_ = row_ends % 32 != 0 && overlap == 0;
   const Epilogue& epilogue = seen.epilogue;
   finishing_ = (epilogue.activation > Activation::relu ? kSmoothActivationClocks : 0) +
                (epilogue.residual.address ? kResidualClocks : 0);

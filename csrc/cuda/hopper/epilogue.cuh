@@ -43,7 +43,8 @@ struct Chunk {
 };
 
 // 16 rows of results for a c that no tensor map can describe. Each lies in shared memory as far
-// past a multiple of 16 bytes as it will in c, so that TMA can still copy all but its two ends.
+// past a multiple of 16 bytes as it will in c, so that all but its two ends leave 16 bytes at a
+// time.
 template <int kElementBytes, int kTileN>
 struct ShiftedRows {
   // Reading sums as integers would make the compiler keep them so, and serialise every wgmma.
@@ -78,17 +79,23 @@ struct ShiftedRows {
     }
   }
 
-  __device__ void copy_out(int rows, int bytes) const {
+  // On a side that it shares with another tile, a row stops at a sector; see `overlap_of`.
+  __device__ void copy_out(int rows, int bytes, bool shares_left, bool shares_right) const {
     const auto middle_of = [&](int row) {
-      const int begin = min(bytes, -shift_of(row) & 15);
-      return int2{begin, begin + ((bytes - begin) & ~15)};
+      const int gap = -int(reinterpret_cast<uintptr_t>(target_of(row))) & (kSectorBytes - 1);
+      const int begin = min(bytes, shares_left ? gap : gap % 16);
+      return int2{begin,
+                  shares_right ? bytes - kSectorBytes + gap : begin + ((bytes - begin) & ~15)};
     };
-    if (const int row = lane_id(); row < rows) {
+    constexpr int kPacks = kColumns * kElementBytes / 16;  // of a row
+#pragma unroll
+    for (int first = 0; first < kWarpRows * kPacks; first += 32) {
+      const int row = (first + lane_id()) / kPacks;
       const auto [begin, end] = middle_of(row);
-      if (begin < end) {
-        tma_store_bytes(target_of(row) + begin, shared_address(at(row) + begin), end - begin);
-      }
+      const int byte = begin + (first + lane_id()) % kPacks * 16;
+      if (row < rows && byte < end) copy<uint4>(row, byte);
     }
+    if (shares_left && shares_right) return;
     // Eight lanes take each end of a row, so that an end is one store.
 #pragma unroll
     for (int pair = 0; pair < kWarpRows / 2; ++pair) {
@@ -96,10 +103,15 @@ struct ShiftedRows {
       const auto [begin, end] = middle_of(row);
       const bool tail = lane_id() & 8;
       const int byte = (tail ? end : 0) + lane_id() % 8 * kElementBytes;
-      if (row >= rows || byte >= (tail ? bytes : begin)) continue;
-      *reinterpret_cast<Stored*>(target_of(row) + byte) =
-          *reinterpret_cast<Stored*>(at(row) + byte);
+      if (row < rows && byte < (tail ? bytes : begin) && !(tail ? shares_right : shares_left))
+        copy<Stored>(row, byte);
     }
+  }
+
+  template <class Piece>
+  __device__ void copy(int row, int byte) const {
+    __stwb(reinterpret_cast<Piece*>(target_of(row) + byte),
+           *reinterpret_cast<const Piece*>(at(row) + byte));
   }
 };
 
@@ -125,21 +137,25 @@ struct Epilogue {
     if (args.c.residual.address) Residual<S>(args.c, work, warp_row).prefetch();
   }
 
-  __device__ void store(const Work& work, Sums& sums) {
-    if (!args.c.plain) finish_sums(sums);
-    if (is_float32(S::kMath) || args.c.dtype == DType::f32) {
-      store_as<DType::f32, 4>(work, sums);
-    } else if (args.c.dtype == DType::f16) {
-      store_as<DType::f16, 2>(work, sums);
-    } else {
-      store_as<DType::bf16, 2>(work, sums);
-    }
+  __device__ __forceinline__ void store(const Work& work, Sums& sums) {
+    const Output& c = args.c;
+    // The usual case has a copy of the stores, ahead of the activations' long code.
+    if (comes_first(c.plain && c.aligned))
+      return with_type([&](auto type) { store_chunks<type()>(work, sums); });
+    if (!c.plain) finish_sums(sums);
+    with_type([&](auto type) {
+      if (c.residual.address) Residual<S>(c, work, warp_row).template add_to<type()>(sums);
+      c.aligned ? store_chunks<type()>(work, sums) : store_shifted<type()>(work, sums);
+    });
   }
 
   // Shared memory must outlive the stores that read it.
   __device__ void drain() const { wait_for_tma_stores<0>(); }
 
  private:
+  template <DType kType>
+  using Tag = std::integral_constant<DType, kType>;
+
   __device__ void finish_sums(Sums& sums) const {
     // relu costs nothing here, where each sum waits for its bias anyway.
     const float least = args.c.activation == Activation::relu ? 0 : -INFINITY;
@@ -166,19 +182,16 @@ struct Epilogue {
     wait_for_tma_stores<kMost>();
   }
 
-  template <DType kType, int kElementBytes>
-  __device__ void store_as(const Work& work, Sums& sums) {
-    if (args.c.residual.address) Residual<S>(args.c, work, warp_row).template add_to<kType>(sums);
-    if (args.c.aligned) {
-      store_chunks<kType, Chunk<kElementBytes, S::kN>>(work, sums);
-    } else {
-      store_shifted<kType, ShiftedRows<kElementBytes, S::kN>>(work, sums);
-    }
+  template <class Visit>
+  __device__ __forceinline__ void with_type(Visit visit) const {
+    if (is_float32(S::kMath) || args.c.dtype == DType::f32) return visit(Tag<DType::f32>{});
+    args.c.dtype == DType::f16 ? visit(Tag<DType::f16>{}) : visit(Tag<DType::bf16>{});
   }
 
   // The buffer is a ring of chunks: one is filled while TMA reads the others.
-  template <DType kType, class TileChunk>
-  __device__ void store_chunks(const Work& work, const Sums& sums) {
+  template <DType kType>
+  __device__ __forceinline__ void store_chunks(const Work& work, const Sums& sums) {
+    using TileChunk = Chunk<kType == DType::f32 ? 4 : 2, S::kN>;
 #pragma unroll
     for (int first = 0; first < S::kN; first += TileChunk::kColumns) {
       const int4 corner = {work.column + first, work.row + warp_row, work.inner, work.output_outer};
@@ -194,23 +207,24 @@ struct Epilogue {
     }
   }
 
-  template <DType kType, class Rows>
+  template <DType kType>
   __device__ void store_shifted(const Work& work, const Sums& sums) {
-    constexpr int kBytes = size_of(kType);
+    constexpr int kBytes = kType == DType::f32 ? 4 : 2;
+    using Rows = ShiftedRows<kBytes, S::kN>;
     const Output& c = args.c;
     const int row = work.row + warp_row;
 #pragma unroll
     for (int first = 0; first < S::kN; first += Rows::kColumns) {
       const int column = work.column + first;
       if (column >= c.n) break;
-      wait_for_tma_stores<0>();
       __syncwarp();
       char* target = row_of(c, work.output_outer, work.inner, row);
       const Rows rows{buffer, target + int64_t{column} * kBytes, c.row_bytes};
       rows.template fill<kType>(sums + first / 2);
-      fence_for_tma();
       __syncwarp();
-      rows.copy_out(min(kWarpRows, c.m - row), min(Rows::kColumns, c.n - column) * kBytes);
+      const bool overlaps = kBytes == 2 && args.schedule.column_pitch < S::kN;
+      rows.copy_out(min(kWarpRows, c.m - row), min(Rows::kColumns, c.n - column) * kBytes,
+                    overlaps && column > 0, overlaps && column + S::kN < c.n);
     }
   }
 };

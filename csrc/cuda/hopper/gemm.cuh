@@ -14,23 +14,21 @@ namespace gpukern::cuda::hopper {
 template <class S>
 using EpilogueOf = std::conditional_t<S::kTransposed, TransposedEpilogue<S>, Epilogue<S>>;
 
+// A warp sets up one barrier at a time, in about 80 clocks, so all the consumers share the work.
 template <class S>
 __device__ void set_up(const GemmArguments& args, Stage<S> stage, char* shared, int warp) {
-  if (warp == 0) {
-    stage.index = lane_id();
-    if (lane_id() < args.stages) {
+  if (elect_one()) {
+#pragma unroll 1
+    for (stage.index = warp; stage.index < args.stages; stage.index += S::kConsumerWarps) {
       stage.full().init(2);
       stage.empty().init(S::kConsumerWarps * partners(args.schedule));
     }
-    if (lane_id() < S::kConsumerWarps) ClusterSum<S>{args, shared, lane_id()}.received().init(1);
+    ClusterSum<S>{args, shared, warp}.received().init(1);
     Barrier::publish_inits();
-  } else if (warp == S::kConsumerWarps && elect_one()) {
-    prefetch_map(args.a.map);
-    prefetch_map(args.b.map);
-    if (args.store_by_tma) prefetch_map(args.c_map);
+    if (warp == 0 && args.store_by_tma) prefetch_map(args.c_map);
   }
-  __syncthreads();
-  if (partners(args.schedule) > 1) sync_cluster_relaxed();
+  __syncwarp();
+  await_set_up(args.schedule);
 }
 
 template <class S>
@@ -71,14 +69,15 @@ __global__ void __launch_bounds__(S::kThreads, S::kBlocksPerMultiprocessor)
   extern __shared__ __align__(1024) char shared[];
   const Stage<S> first_stage{shared_address(shared), args.stages, S::stage_bytes(args)};
   const int warp = warp_id();
-  set_up(args, first_stage, shared, warp);
 
-  if (warp >= S::kConsumerWarps) {
+  if (comes_first(warp >= S::kConsumerWarps)) {
     if constexpr (S::kMovesRegisters) shrink_registers<S::kProducerRegisters>();
     if (warp == S::kConsumerWarps) Producer<S, Side::a>{args}.run(first_stage);
     if (warp == S::kConsumerWarps + 1) Producer<S, Side::b>{args}.run(first_stage);
+    if (warp > S::kConsumerWarps + 1) await_set_up(args.schedule);
     if (shares_k(args.schedule)) sync_cluster_relaxed();  // the consumers' sync counts everyone
   } else {
+    set_up(args, first_stage, shared, warp);
     if constexpr (S::kMovesRegisters) grow_registers<S::kConsumerRegisters>();
     consume(args, first_stage, shared, warp);
   }

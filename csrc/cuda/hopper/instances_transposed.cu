@@ -3,6 +3,7 @@
 
 namespace gpukern::cuda::hopper {
 
+template GemmKernel gemm_kernel<Math::half, 128, 224, kTransposed>();
 template GemmKernel gemm_kernel<Math::half, 192, 128, kTransposed>();
 template GemmKernel gemm_kernel<Math::half, 128, 128, kTransposed>();
 template GemmKernel gemm_kernel<Math::half, 64, 128, kTransposed>();

@@ -28,9 +28,12 @@ Output output_in_workspace(const MatmulProblem& p, Address workspace) {
 
 Schedule schedule_of(const Gpu& gpu, const GemmKernel& kernel, const MatmulProblem& p,
                      const Plan& plan) {
-  const auto [rows, columns, triangle] =
-      simt::tiles_of(p, kernel.m * plan.cluster_m, kernel.n * plan.cluster_n);
+  const int overlap = overlap_of(kernel, p);
   Schedule s;
+  s.column_pitch = kernel.n - overlap;
+  const auto [rows, columns, triangle] =
+      simt::tiles_of(overlap ? p.from(0, 0, 0, overlap) : p, kernel.m * plan.cluster_m,
+                     s.column_pitch * plan.cluster_n);
   s.items = int(rows * columns * p.products() * plan.slices);
   const int resident =
       usable_multiprocessors(gpu, plan.cluster()) / plan.cluster() * plan.blocks_per_multiprocessor;
@@ -129,7 +132,6 @@ int divide_shared_memory(const Gpu& gpu, const GemmKernel& kernel, const MatmulP
 // prefetched ones out of L2.
 void plan_overlap(const Gpu& gpu, const MatmulProblem& seen, const Plan& plan, int64_t cluster_rows,
                   GemmArguments& args) {
-  constexpr int kSectorBytes = 32;
   const Schedule& s = args.schedule;
   const int64_t pitches = seen.a.pitch() | seen.b.pitch();
   args.hands_over_late =
@@ -208,9 +210,7 @@ Output output_of(const MatmulProblem& p) {
   c.m = int(p.m), c.n = int(p.n);
   c.exact = p.is_exact(), c.upper_only = p.upper_only;
   c.dtype = c.exact ? DType::f32 : p.out_dtype;
-  const int64_t bits = int64_t(p.c.address.offset) | p.n * size_of(c.dtype) | c.row_bytes |
-                       c.inner_bytes | c.outer_bytes;
-  c.aligned = bits % 16 == 0;
+  c.aligned = has_aligned_rows(p);
   c.plain = p.epilogue.is_identity();
   c.bias = p.epilogue.bias.as();
   c.bias_dtype = p.epilogue.bias ? p.epilogue.bias_dtype : DType::f32;

@@ -71,6 +71,12 @@ __device__ inline int partner_of_lane(const Schedule& schedule) {
 
 __device__ inline bool shares_k(const Schedule& schedule) { return schedule.cluster_k.value() > 1; }
 
+// Every warp calls this once, and may use the barriers of the block and of its partners afterwards.
+__device__ inline void await_set_up(const Schedule& schedule) {
+  sync_block();
+  if (partners(schedule) > 1) sync_cluster_relaxed();
+}
+
 // Only after `wait_for_previous_grid`.
 template <class S>
 __device__ bool is_cancelled(const GemmArguments& args) {
@@ -97,7 +103,8 @@ __device__ Work find_work(const GemmArguments& args, int item) {
   const int3 place = place_in_cluster();
   work.cluster_row = row, work.cluster_column = column;
   work.row = min((row * schedule.cluster_m + place.x) * S::kM, schedule.last_row);
-  work.column = min((column * schedule.cluster_n + place.y) * S::width(args), schedule.last_column);
+  work.column =
+      min((column * schedule.cluster_n + place.y) * schedule.column_pitch, schedule.last_column);
   const int part = slice * schedule.cluster_k.value() + place.z;
   work.first_step = part * schedule.steps_per_part + min(part, schedule.longer_parts);
   work.steps = schedule.steps_per_part + (part < schedule.longer_parts);

@@ -32,7 +32,9 @@ void for_each_width(const Gpu& gpu, const GemmKernel& kernel, const MatmulProble
   for (int64_t columns : {fewest, round_up(fewest, 2), round_up(fewest, 4), in_wave, in_wave / 2,
                           in_clusters / 2 * 2, in_clusters / 4 * 4, in_clusters / 4 * 2}) {
     const auto steps = int(ceil_div(seen.n, std::max(columns, fewest) * step));
-    if (!(std::exchange(visited, visited | 1 << steps) >> steps & 1)) visit(steps * step);
+    if (steps * step < least_width_of(kernel.math, kernel.n) && columns != fewest) continue;
+    if (!(std::exchange(visited, visited | 1 << steps) >> steps & 1))
+      visit(std::max(steps * step, least_width_of(kernel.math, kernel.n)));
   }
 }
 

@@ -31,9 +31,26 @@ inline int64_t steps_of(const GemmKernel& kernel, const MatmulProblem& p) {
   return ceil_div(p.k, step_k_of(kernel.math));
 }
 
+inline bool has_aligned_rows(const MatmulProblem& p) {  // of c, at both ends
+  const int64_t starts =
+      int64_t(p.c.address.offset) | p.c.row_stride | p.c.inner_stride | p.c.outer_stride;
+  return (starts | p.n * size_of(p.out_dtype)) % 16 == 0;
+}
+
 // TMA fills a line past the matrix's edge with zeros more slowly than it loads one. So, unless k is
 // short, the last tiles move back inside, and store some of their neighbours' bits a second time.
 inline bool overlaps_edges(int64_t steps) { return steps >= 6; }
+
+// Memory is slow to take a sector that two tiles each write a part of. So for a shallow product
+// with a large, unaligned 16-bit result, tiles overlap by this many columns and store whole
+// sectors.
+inline int overlap_of(const GemmKernel& kernel, const MatmulProblem& p) {
+  constexpr int64_t kMostSteps = 2, kLeastResults = 1 << 24;  // Fewer stay in L2.
+  const bool pays = p.m * p.n >= kLeastResults && p.n > 8 * kernel.n && size_of(p.out_dtype) == 2 &&
+                    kernel.math == Math::half && !kernel.transposed && kernel.n >= 128 &&
+                    steps_of(kernel, p) <= kMostSteps && !has_aligned_rows(p) && !p.upper_only;
+  return pays ? kSectorBytes / 2 : 0;
+}
 
 // A cluster cannot span two groups of multiprocessors, and the groups are of uneven sizes that
 // differ from card to card, so clusters of four or eight leave about one in eleven idle, and those

@@ -25,8 +25,10 @@ struct Producer {
 
   // The whole warp runs this, which lets the compiler keep TMA's operands in uniform registers.
   __device__ void run(Stage<S> stage) const {
+    if (elect_one()) prefetch_map(operand().map);
     const Work work = find_work<S>(args, cluster_index());
     prefetch(work);
+    await_set_up(args.schedule);
     wait_for_previous_grid();
     if (is_cancelled<S>(args)) return;
     if (!args.hands_over_late) let_next_grid_start();

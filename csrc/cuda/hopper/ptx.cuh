@@ -7,6 +7,10 @@
 
 namespace gpukern::cuda::hopper {
 
+// Puts a branch's code before the other's. A lone launch finds about the first 64 KiB of a kernel
+// in the cache, and waits for memory to bring the rest.
+__device__ __forceinline__ bool comes_first(bool taken) { return __builtin_expect(taken, true); }
+
 __device__ inline int lane_id() { return threadIdx.x % 32; }
 
 // The shuffle tells the compiler that the value is uniform, as wgmma and TMA operands must be.
@@ -38,6 +42,9 @@ template <int kRegisters>
 __device__ void grow_registers() {
   asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(kRegisters));
 }
+
+// Unlike __syncthreads, warps may come to it in different branches.
+__device__ inline void sync_block() { asm volatile("barrier.sync 0;" ::: "memory"); }
 
 __device__ inline void sync_warpgroup(int warpgroup) {
   asm volatile("bar.sync %0, 128;" ::"r"(warpgroup + 1) : "memory");
@@ -179,15 +186,6 @@ __device__ inline void tma_store(const CUtensorMap& map, int4 at, uint32_t sourc
       "cp.async.bulk.tensor.4d.global.shared::cta.bulk_group [%0, {%1, %2, %3, %4}], [%5];\n"
       "cp.async.bulk.commit_group;" ::"l"(&map),
       "r"(at.x), "r"(at.y), "r"(at.z), "r"(at.w), "r"(source)
-      : "memory");
-}
-
-// Both addresses, and `bytes`, are multiples of 16.
-__device__ inline void tma_store_bytes(void* target, uint32_t source, int bytes) {
-  asm volatile(
-      "cp.async.bulk.global.shared::cta.bulk_group [%0], [%1], %2;\n"
-      "cp.async.bulk.commit_group;" ::"l"(target),
-      "r"(source), "r"(bytes)
       : "memory");
 }
 

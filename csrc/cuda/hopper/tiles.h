@@ -43,6 +43,7 @@ inline std::vector<GemmKernel> half_tiles() {
       gemm_kernel<Math::half, 128, 32>(),
       gemm_kernel<Math::half, 64, 32>(),
       gemm_kernel<Math::half, 64, 16>(),
+      gemm_kernel<Math::half, 128, 224, kTransposed>(),
       gemm_kernel<Math::half, 192, 128, kTransposed>(),
       gemm_kernel<Math::half, 128, 128, kTransposed>(),
       gemm_kernel<Math::half, 64, 128, kTransposed>(),

@@ -4,6 +4,7 @@
 #include "simt/fma_matmul.h"
 #include "simt/fma_peak.h"
 #include "simt/matvec.h"
+#include "simt/shallow_matmul.h"
 #include "simt/thin_matmul.h"
 
 namespace gpukern::hip {
@@ -41,6 +42,11 @@ void launch_thin_matmul(Stream& stream, const simt::ThinPlan& plan, const Matmul
                         simt::Split split, Address workspace) {
   Vendor vendor(stream);
   simt::launch_thin_matmul(vendor, problem, plan, split, workspace);
+}
+
+void launch_shallow_matmul(Stream& stream, const MatmulProblem& problem) {
+  Vendor vendor(stream);
+  simt::launch_shallow_matmul<simt::kShallowRows>(vendor, problem);
 }
 
 void launch_fma_peak(Stream& stream, DType dtype, int blocks, int64_t iterations, Address outputs) {
