@@ -100,7 +100,7 @@ class Call(Operands):
             target.runtime, operation, inputs, numbers, outs, on_device, self._kernel, self.stream
         )
         if value is None:
-            outs = new_values(values, target) if isinstance(values[0], _core.Array) else values
+            outs = values if type(values[0]) is np.ndarray else new_values(values, target)  # type: ignore[assignment]
             value = outs[0] if len(outs) == 1 else outs
         elif value is not outs[0]:
             _dlpack.note_writes(value)

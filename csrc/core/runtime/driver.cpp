@@ -183,13 +183,15 @@ class Driver {
       add_launches(plans.emplace_back(new_plan()));
     }
 
-    Ticket *kernels[kInputBuffers] = {}, *downloads[kResultBuffers] = {};  // each buffer's last reader
+    Ticket *kernels[kInputBuffers] = {},
+           *downloads[kResultBuffers] = {};  // each buffer's last reader
     for (size_t part = 0; part < plans.size(); ++part) {
       const int64_t first = int64_t(part) * split.part_lines;
       for (size_t i = 0; i < inputs; ++i) {
         if (!streamed[i]->in_place()) uploads.push_back(streamed[i]->transfer_of_part(first));
       }
-      Ticket *&kernel = kernels[part % kInputBuffers], *&download = downloads[part % kResultBuffers];
+      Ticket *&kernel = kernels[part % kInputBuffers],
+             *&download = downloads[part % kResultBuffers];
       if (kernel && !uploads.empty()) kernel->wait();
       call_.upload(std::exchange(uploads, {}), /*more_to_come=*/part + 1 < plans.size());
       if (download) call_.queue().wait_for(*download);
