@@ -150,20 +150,20 @@ inline MatmulKernel fma_kernel(FmaTile kind, const Machine& machine, const Launc
       [=](const MatmulProblem& p) {
         const bool wide = large && has_whole_runs(p);
         const double terms = double(tile.m) * tile.n * tile.k;
-        const double efficiency = wide ? 0.74 : large ? 0.685 : narrow ? 0.41 : 0.563;
-        const double step = p.dtype == DType::f64 ? terms / std::min(0.26 * machine.f32_lanes,
+        const double efficiency = wide ? 0.74 : large ? 0.685 : narrow ? 0.45 : 0.62;
+        const double step = p.dtype == DType::f64 ? terms / std::min(0.28 * machine.f32_lanes,
                                                                      0.95 * machine.f64_lanes)
                                                   : terms / machine.f32_lanes / efficiency;
-        const double start = p.dtype == DType::f64 || kind == FmaTile::tall ? 2100
-                             : narrow                                       ? 1080
-                                                                            : 900;
-        const double waiting = kind == FmaTile::flat ? 250 : narrow ? 630 : 1350;
+        const double start = p.dtype == DType::f64 || kind == FmaTile::tall ? 1900
+                             : narrow                                       ? 1020
+                                                                            : 860;
+        const double waiting = kind == FmaTile::flat ? 210 : narrow ? 550 : 1200;
         BlockModel model =
             large ? BlockModel{wide ? 2 : 1, step + 150, step, 3900, wide ? 3100. : 4000.}
-                  : BlockModel{3, step + waiting, step, 560, start};
+                  : BlockModel{3, step + waiting, step, 520, start};
         if (p.c.row_stride % (kRun * size_of(p.out_dtype)) != 0) {  // Results leave one by one.
           const double results = std::min<double>(p.m, tile.m) * std::min<double>(p.n, tile.n);
-          model.start_alone += 0.1 * results, model.start_shared += 0.15 * results;
+          model.start_alone += 0.1 * results, model.start_shared += 0.13 * results;
         }
         return estimate(p, tile, model, machine);
       },
@@ -183,11 +183,11 @@ inline MatmulKernel shallow_kernel(int rows, const Machine& machine, const Launc
       [=](MatmulProblem p) {
         // Fitted to timings of Hopper cards, by rows, in float32 and then float64. A step is a
         // term.
-        constexpr BlockModel kModels[] = {{0, 146, 56, 740, 380},
-                                          {0, 124, 86, 1670, 500},
-                                          {0, 170, 155, 2330, 1370},
-                                          {0, 134, 82, 1150, 690},
-                                          {0, 166, 129, 2900, 660}};
+        constexpr BlockModel kModels[] = {{0, 134, 50, 640, 340},
+                                          {0, 115, 77, 1450, 450},
+                                          {0, 158, 140, 2060, 1250},
+                                          {0, 124, 75, 1030, 640},
+                                          {0, 152, 121, 2510, 570}};
         BlockModel model = kModels[rows / 32 + (p.dtype == DType::f64 ? 3 : 0)];
         model.resident = shallow_blocks(rows, size_of(p.sum_type()));
         const double arithmetic = double(tile.m * tile.n) / machine.lanes(p.sum_type());

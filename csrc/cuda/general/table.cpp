@@ -40,7 +40,7 @@ constexpr double kSplitSectorSlowdown = 1.4;
 bool splits_sectors(const MatmulProblem& p) { return (p.a.pitch() | p.b.pitch()) % 32 != 0; }
 
 // Where the rows of c do not start on a whole store of four, results leave one by one.
-constexpr double kLoneResultClocks = 0.245, kLoneResultClocksInThread = 45;
+constexpr double kLoneResultClocks = 0.2, kLoneResultClocksInThread = 41;
 
 simt::BlockModel slowed_by_alignment(simt::BlockModel model, const MmaShape& shape,
                                      const MatmulProblem& p) {

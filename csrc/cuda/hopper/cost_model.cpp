@@ -262,7 +262,10 @@ double CostModel::seconds(const Plan& plan) const {
   // A last wave of few blocks cannot keep memory busy, nor borrow from the waves before it.
   const float working = slowest_of((load.waves - 1) * wave, (1 - load.last_share) * memory) +
                         slowest_of(wave, load.last_share * memory);
-  return (once_clocks(plan, load) + working) / gpu_.clock_hz;
+  // The tallest transposed tiles are not among the fitted timings, so they lose near ties.
+  const float doubt =
+      kernel_.transposed && kernel_.math == Math::half && kernel_.n > 128 ? 1.015f : 1;
+  return doubt * (once_clocks(plan, load) + working) / gpu_.clock_hz;
 }
 
 }  // namespace gpukern::cuda::hopper

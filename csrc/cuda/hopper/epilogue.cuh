@@ -88,7 +88,7 @@ struct ShiftedRows {
                   shares_right ? bytes - kSectorBytes + gap : begin + ((bytes - begin) & ~15)};
     };
     constexpr int kPacks = kColumns * kElementBytes / 16;  // of a row
-#pragma unroll
+#pragma unroll 4
     for (int first = 0; first < kWarpRows * kPacks; first += 32) {
       const int row = (first + lane_id()) / kPacks;
       const auto [begin, end] = middle_of(row);
