@@ -31,9 +31,9 @@ constexpr Tile shape_of(FmaTile tile) {
 
 inline constexpr int kRun = 4;  // neighbours that a thread of the FMA kernels moves at once
 
-// The kernel for a short k has a column of its tile for each thread. A vendor may add tiles of half
-// and of twice the usual rows.
-inline constexpr int kShallowThreads = 128, kShallowRows = 32, kShallowStep = 16;
+// The kernel for a short k has a column of its tile for each thread. A vendor may add tiles of 32
+// and 64 rows.
+inline constexpr int kShallowThreads = 128, kShallowRows = 16, kShallowStep = 16;
 inline constexpr int kShallowDepth = 256;  // One running sum of more would be less accurate.
 constexpr Tile shallow_tile(int rows) { return {rows, kShallowThreads, kShallowStep}; }
 

@@ -181,8 +181,7 @@ inline MatmulKernel shallow_kernel(int rows, const Machine& machine, const Launc
       "fma_shallow_" + std::to_string(tile.m) + "x" + std::to_string(tile.n),
       shallow_blocks(rows, sizeof(double)) ? kFloatTypes : kHalfTypes.with(DType::f32), tile,
       [=](MatmulProblem p) {
-        // Fitted to timings of Hopper cards, by rows, in float32 and then float64. A step is a
-        // term.
+        // Fitted to an H200's timings: by rows, in float32 and then float64. A step is one term.
         constexpr BlockModel kModels[] = {{0, 134, 50, 640, 340},
                                           {0, 115, 77, 1450, 450},
                                           {0, 158, 140, 2060, 1250},

@@ -21,6 +21,7 @@ def whole(shape, dtype, seed):
     [
         ((40, 3), (3, 5)),
         ((2, 70), (70, 33)),
+        ((2, 9), (9, 301)),
         ((2, 1, 3, 4), (5, 4, 2)),
         ((7,), (7, 3)),
         ((2, 3, 7), (7,)),
@@ -37,6 +38,15 @@ def test_shapes_and_layouts(device, a_shape, b_shape):
             value = gpukern.matmul(x, y, device=device).value
             assert value.dtype == dtype
             np.testing.assert_array_equal(value, x @ y)
+
+
+@pytest.mark.parametrize("batch", [(), (3,)])
+def test_an_operand_that_is_doubled_in_several_slabs(batch):
+    a, b = (
+        whole((*batch, 1100, 1031), np.complex128, 1),
+        whole((*batch, 1031, 520), np.complex128, 2),
+    )
+    np.testing.assert_array_equal(gpukern.matmul(a, b, backend="cpu").value, a @ b)
 
 
 def test_the_epilogue_may_be_complex(device):

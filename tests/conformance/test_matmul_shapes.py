@@ -39,7 +39,7 @@ def test_pipeline_depths(forced):
         forced.exact((m, n, count * forced.tile[2] - count % 2), pad="aligned")
 
 
-@pytest.mark.kernels_of("matmul", only=lambda forced: not forced.sampled)
+@pytest.mark.kernels_of("matmul", only=lambda forced: not forced.sampled and forced.takes_deep)
 def test_deep_narrow_products_which_may_be_split(forced):
     m, n, _ = forced.small_shape
     epilogue = {"bias": integers(n, F32), "activation": "relu", "scale": 0.5}
@@ -69,7 +69,10 @@ def test_layouts(forced, orders):
 @batched
 def test_a_batch_whose_later_launches_are_less_aligned(forced):
     """Three levels take several launches, and alignment can change the workspace of each."""
-    (m, k), size = (2, 8) if forced.slow else (16, 4096), forced.dtype.itemsize
+    (m, k), size = (
+        (2, 8) if forced.slow or not forced.takes_deep else (16, 4096),
+        forced.dtype.itemsize,
+    )
     shape, strides = (2, 2, 2, m, k), [size * x for x in (4 * m * k + 1, 2 * m * k, m * k, k, 1)]
     flat, b = integers(8 * m * k + 1, forced.dtype), integers((2, k, 1), forced.dtype, 1)
     a = gpukern.to_device(flat, device=forced.device)._view(shape, tuple(strides), 0)

@@ -60,6 +60,10 @@ class Forced:
         return self.slow and self.dtype == BF16 and F16 in map(np.dtype, self.kernel.dtypes)
 
     @property
+    def takes_deep(self):
+        return "shallow" not in self.kernel.name
+
+    @property
     def tile(self):
         return tuple(self.kernel._tile)
 

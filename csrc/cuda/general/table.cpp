@@ -171,7 +171,7 @@ void add_general_kernels(const Gpu& gpu, KernelTable& table) {
   for (simt::FmaTile tile : {simt::FmaTile::flat, simt::FmaTile::tall}) {
     table.matmul.push_back(simt::fma_kernel(tile, machine, launchers));
   }
-  for (int rows : {16, 64}) table.matmul.push_back(simt::shallow_kernel(rows, machine, launchers));
+  for (int rows : {32, 64}) table.matmul.push_back(simt::shallow_kernel(rows, machine, launchers));
   add_operations(gpu, table);
   add_matrix_unit_kernels(gpu, table);
   table.matmul.push_back(simt::thin_kernel("mma_thin", half_types_of(gpu), kMmaPatch, machine,

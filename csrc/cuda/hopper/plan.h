@@ -41,9 +41,8 @@ inline bool has_aligned_rows(const MatmulProblem& p) {  // of c, at both ends
 // short, the last tiles move back inside, and store some of their neighbours' bits a second time.
 inline bool overlaps_edges(int64_t steps) { return steps >= 6; }
 
-// Memory is slow to take a sector that two tiles each write a part of. So for a shallow product
-// with a large, unaligned 16-bit result, tiles overlap by this many columns and store whole
-// sectors.
+// Memory is slow to take a sector that two tiles each write a part of. So where a shallow product
+// has a large, unaligned result, tiles overlap by this many columns and store whole sectors.
 inline int overlap_of(const GemmKernel& kernel, const MatmulProblem& p) {
   constexpr int64_t kMostSteps = 2, kLeastResults = 1 << 24;  // Fewer stay in L2.
   const bool pays = p.m * p.n >= kLeastResults && p.n > 8 * kernel.n && size_of(p.out_dtype) == 2 &&
