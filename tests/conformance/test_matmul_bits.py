@@ -95,7 +95,8 @@ def test_reproducible_rows_times_quantised_weights(device):
 
 @pytest.mark.hardware
 def test_kernels_that_reproducible_allows_agree(forced):
-    a, b = normal((150, 1100), forced.dtype, 1), normal((1100, 140), forced.dtype, 2)
+    k = forced.depth(1100)
+    a, b = normal((150, k), forced.dtype, 1), normal((k, 140), forced.dtype, 2)
     forced.matmul(a[:1], b)
     precision = "tf32" if forced.kernel._tf32 else "highest"
     usual = gpukern.matmul(a, b, reproducible=True, precision=precision, device=forced.device).value

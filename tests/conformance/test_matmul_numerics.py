@@ -21,7 +21,7 @@ def attempt(forced, make_operands, **options):
 
 def test_random_data_against_float64(forced):
     def operands(m, n, k):
-        k = k if forced.slow else k + 16 * forced.tile[2]
+        k = k if forced.slow else forced.depth(k + 16 * forced.tile[2])
         return normal((m, k), forced.dtype, 1), normal((k, n), forced.dtype, 2)
 
     wide = F64 if forced.dtype == F64 else F32
@@ -33,7 +33,7 @@ def test_random_data_against_float64(forced):
 
 def test_verify_passes_a_deep_sum_of_one_sign_with_the_same_bits_each_time(forced):
     m, n, k = forced.small_shape
-    k = k if forced.slow else 20_000
+    k = k if forced.slow else forced.depth(20_000)
     a, b = np.abs(normal((min(m, 9), k), forced.dtype, 1)), np.abs(normal((k, n), forced.dtype, 2))
     options = {"out_dtype": F64 if forced.dtype == F64 else F32, "bias": 0.1, "scale": 0.3}
     with contextlib.suppress(Refused):

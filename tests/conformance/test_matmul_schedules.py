@@ -32,6 +32,7 @@ GRIDS = {
 @pytest.mark.parametrize(("case", "grid"), list(enumerate(GRIDS.values())), ids=list(GRIDS))
 def test_grid(forced, case, grid):
     m, n, k = (max(count * size - 8, 1) for count, size in zip(grid, forced.tile, strict=True))
+    k = forced.depth(k)
     if not forced.exact((m, n, k), orders=("CC", "FF", "CF", "FC")[case % 4]):
         m = 1  # a matrix-vector kernel
     assert forced.exact((m, n + 1, k), bias=integers(n + 1, F32), activation="relu", scale=-0.5)
@@ -60,6 +61,7 @@ def test_equal_rows_and_columns_give_equal_bits(forced, seed):
     """Edge tiles store some of their neighbours' results again, so the order of sums must agree."""
     random = np.random.default_rng([seed, *forced.tile])
     m, n, k = (8 * int(random.integers(*limits)) for limits in ((9, 60), (9, 120), (100, 700)))
+    k = forced.depth(k)
     a = random.standard_normal((1, k), F32).astype(forced.dtype).repeat(m, axis=0)
     b = random.standard_normal((k, 1), F32).astype(forced.dtype).repeat(n, axis=1)
     try:

@@ -39,17 +39,17 @@ def test_pipeline_depths(forced):
         forced.exact((m, n, count * forced.tile[2] - count % 2), pad="aligned")
 
 
-@pytest.mark.kernels_of("matmul", only=lambda forced: not forced.sampled and forced.takes_deep)
+@pytest.mark.kernels_of("matmul", only=lambda forced: not forced.sampled)
 def test_deep_narrow_products_which_may_be_split(forced):
     m, n, _ = forced.small_shape
     epilogue = {"bias": integers(n, F32), "activation": "relu", "scale": 0.5}
     if not forced.slow:
-        for k in (1031, 4096, 20_011):
+        for k in map(forced.depth, (1031, 4096, 20_011)):
             forced.exact((m, n, k), **epilogue)
             forced.exact((1, 3, k), orders="CF")
         forced.exact((m, n, 4099), ((3,), (3,)), pad="aligned")
     else:
-        forced.exact((m, n, min(32 * forced.tile[2], 2048) + 7), **epilogue)
+        forced.exact((m, n, forced.depth(min(32 * forced.tile[2], 2048) + 7)), **epilogue)
 
 
 @pytest.mark.parametrize("orders", ORDERS)
@@ -70,7 +70,7 @@ def test_layouts(forced, orders):
 def test_a_batch_whose_later_launches_are_less_aligned(forced):
     """Three levels take several launches, and alignment can change the workspace of each."""
     (m, k), size = (
-        (2, 8) if forced.slow or not forced.takes_deep else (16, 4096),
+        (2, 8) if forced.slow else (16, forced.depth(4096)),
         forced.dtype.itemsize,
     )
     shape, strides = (2, 2, 2, m, k), [size * x for x in (4 * m * k + 1, 2 * m * k, m * k, k, 1)]

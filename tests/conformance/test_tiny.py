@@ -19,7 +19,7 @@ def test_matmul(forced):
 def test_matmul_over_cooperating_blocks(forced):
     m, n, k = (max(side, 8) for side in forced.tile)
     for rows in (2 * m - 8, 1):  # Some kernels take only one.
-        forced.exact((rows, 4 * n - 8, 40 * k), bias=1.0)
+        forced.exact((rows, 4 * n - 8, forced.depth(40 * k)), bias=1.0)
 
 
 @pytest.mark.kernels_of("add_relu_mul")

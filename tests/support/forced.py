@@ -59,9 +59,9 @@ class Forced:
         """On an emulator, bfloat16 gets few shapes where float16 has been through the same code."""
         return self.slow and self.dtype == BF16 and F16 in map(np.dtype, self.kernel.dtypes)
 
-    @property
-    def takes_deep(self):
-        return "shallow" not in self.kernel.name
+    def depth(self, wanted):
+        """A k that the kernel takes."""
+        return min(wanted, 256) if "shallow" in self.kernel.name else wanted
 
     @property
     def tile(self):
