@@ -56,6 +56,7 @@ def test_a_residual_that_is_out_is_added_once_whatever_the_schedule(forced, grid
     m, n, k = forced.narrowed(
         [max(x * size - 8, 1) for x, size in zip(grid, forced.tile, strict=True)]
     )
+    k = forced.depth(k)
     a, b = integers((m, k), forced.dtype, 1), integers((k, n), forced.dtype, 2)
     a[m // 2, 0] = np.inf  # Some float32 kernels compute such a row again.
     addends = integers((m, n), forced.dtype, 3)

@@ -75,6 +75,7 @@ def test_equal_rows_and_columns_give_equal_bits(forced, seed):
 def test_a_lone_value_that_bfloat16_terms_cannot_hold(forced, grid):
     """Only the few threads that meet it can know that the product needs a repair."""
     m, n, k = (count * size for count, size in zip(GRIDS[grid], forced.tile, strict=True))
+    k = forced.depth(k)
     tiny = [2.0**-126 * (1 + 2.0**-23)] if forced.dtype == F32 and not forced.kernel._tf32 else []
     random = np.random.default_rng(forced.tile)
     for value, in_b in itertools.product([np.inf, *tiny], (False, True)):
