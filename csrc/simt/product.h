@@ -131,7 +131,7 @@ struct Output : RowMajor {
       for (int i = 0; i < kSize / kCols; ++i, row += gap * stride) {
 #pragma unroll
         for (int j = 0; j < kCols; ++j) {
-          if (i * gap < rows && 32 * j < cols) visit(i * kCols + j, row[32 * j]);
+          if (i * gap < rows && 32 * j < cols) visit(i * kCols + j, row + 32 * j);
         }
       }
     };
@@ -141,10 +141,18 @@ struct Output : RowMajor {
 #pragma unroll
       for (int i = 0; i < kSize; ++i) values[i] = activated[i] * scale;
       if (residual.data) {
-        for_each(static_cast<const Out*>(residual.data) + place.in_residual, residual.row_stride,
-                 [&](int i, const Out& addend) { values[i] += convert<Sum>(addend); });
+        const Out* const source = static_cast<const Out*>(residual.data) + place.in_residual;
+        if constexpr (kCols == 1) {  // A walking pointer would cost the mma kernels 40 registers.
+#pragma unroll
+          for (int i = 0; i < kSize; ++i) {
+            if (i * gap < rows) values[i] += convert<Sum>(source[i * gap * residual.row_stride]);
+          }
+        } else {
+          for_each(source, residual.row_stride,
+                   [&](int i, const Out* addend) { values[i] += convert<Sum>(*addend); });
+        }
       }
-      for_each(target, row_stride, [&](int i, Out& result) { result = convert<Out>(values[i]); });
+      for_each(target, row_stride, [&](int i, Out* result) { *result = convert<Out>(values[i]); });
     };
     if (std::is_same_v<T, Sum> || wide) return put_all(static_cast<Sum*>(data) + place.in_c);
     put_all(static_cast<T*>(data) + place.in_c);

@@ -151,13 +151,13 @@ inline MatmulKernel fma_kernel(FmaTile kind, const Machine& machine, const Launc
         const bool wide = large && has_whole_runs(p);
         const double terms = double(tile.m) * tile.n * tile.k;
         const double efficiency = wide ? 0.74 : large ? 0.685 : narrow ? 0.45 : 0.62;
-        const double step = p.dtype == DType::f64 ? terms / std::min(0.28 * machine.f32_lanes,
+        const double step = p.dtype == DType::f64 ? terms / std::min(0.22 * machine.f32_lanes,
                                                                      0.95 * machine.f64_lanes)
                                                   : terms / machine.f32_lanes / efficiency;
-        const double start = p.dtype == DType::f64 || kind == FmaTile::tall ? 1900
+        const double start = p.dtype == DType::f64 || kind == FmaTile::tall ? 2400
                              : narrow                                       ? 1020
                                                                             : 860;
-        const double waiting = kind == FmaTile::flat ? 210 : narrow ? 550 : 1200;
+        const double waiting = kind == FmaTile::flat ? 210 : narrow ? 550 : 1080;
         BlockModel model =
             large ? BlockModel{wide ? 2 : 1, step + 150, step, 3900, wide ? 3100. : 4000.}
                   : BlockModel{3, step + waiting, step, 520, start};
@@ -186,11 +186,12 @@ inline MatmulKernel shallow_kernel(int rows, const Machine& machine, const Launc
                                           {0, 115, 77, 1450, 450},
                                           {0, 158, 140, 2060, 1250},
                                           {0, 124, 75, 1030, 640},
-                                          {0, 152, 121, 2510, 570}};
+                                          {0, 170, 150, 2510, 570}};
         BlockModel model = kModels[rows / 32 + (p.dtype == DType::f64 ? 3 : 0)];
         model.resident = shallow_blocks(rows, size_of(p.sum_type()));
         const double arithmetic = double(tile.m * tile.n) / machine.lanes(p.sum_type());
         model.step_shared = std::max(model.step_shared, 1.1 * arithmetic);
+        if (size_of(p.dtype) == 2) model.step_shared *= 1.2, model.step_alone *= 1.2;
         if (p.c.row_stride % 32 != 0) model.start_shared += 0.02 * tile.m * tile.n;
         p.reproducible = true;  // It never splits k.
         return estimate(p, {tile.m, tile.n, 1}, model, machine);
@@ -287,7 +288,8 @@ inline Estimate estimate_thin(const MatmulProblem& p, PatchShape patch, const Ma
                             clocks.stage + fetching + warps * steps * step, 8 * clocks.block,
                             clocks.block + moving(c) + clocks.run * (c.packs / c.run_packs)};
   Estimate made = estimate(p, plan.tile, model, machine, plan.matrices);
-  if (is_double) made.seconds *= 1.2;  // Half as many blocks wait for twice the bytes.
+  // Wide float64 results take longer than the fitted shapes, which all have a short side.
+  if (is_double && std::min(p.m, p.n) > 32) made.seconds *= 1.3;
   return made;
 }
 

@@ -13,7 +13,7 @@ if not importlib.util.find_spec("gpukern._described"):
     )
 _backends.register("described")
 
-CARDS = ["T4", "A100", "4090", "5090", "H20", "H200", "MIG", "B200", "Thor"]
+CARDS = ["T4", "A100", "4090", "5090", "H20", "H100", "H200", "MIG", "B200", "Thor"]
 
 
 def runtime_of(card):

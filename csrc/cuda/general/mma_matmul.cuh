@@ -180,6 +180,12 @@ void launch_mma_shape(Vendor& vendor, const MatmulProblem& p, simt::Split split,
   };
   const auto launch_tiles = [&](const Product& product, int64_t blocks) {
     const bool a = product.a.depth_major, b = product.b.depth_major;
+    constexpr int kResident = kMmaShapes[kIndex].model.resident;
+    constexpr double kLongTerms = 3e8;  // 12 us of an H100's float64
+    if (sizeof(T) == 8 && kResident > 1 && blocks < kResident * vendor.units() &&
+        double(p.m * p.n) * double(p.k * p.products()) > kLongTerms) {
+      vendor.keep_even(0);
+    }
     vendor.permit_shared(kKernels[a][b], shared_bytes(INT32_MAX), permitted[a][b]);
     vendor.launch(kKernels[a][b], blocks, Config::kThreads, product,
                   shared_bytes(std::min<int64_t>(p.k, split.depth)));

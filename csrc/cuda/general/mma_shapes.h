@@ -21,14 +21,13 @@ struct MmaShape {
   Tile tile;
   Tile warps;  // along each dimension; those along k add up their sums in the epilogue
   int stages;
-  simt::BlockModel model;  // fitted to timings of Hopper cards
+  simt::BlockModel model;  // fitted to timings of an H100
   Fetch fetch = Fetch::past_l1;
 
   constexpr int threads() const { return 32 * warps.m * warps.n * warps.k; }
   // Turing's copies are not asynchronous, so it does better with room for a second block.
   constexpr int stages_on(int code) const { return code < 80 ? 2 : stages; }
-  // Where rows of the result start anywhere. It would slow the tile that takes the tiniest
-  // products.
+  // Where the result's rows start anywhere. It would slow the tile for the tiniest products.
   constexpr bool stores_by_columns() const {
     return fetch == Fetch::by_elements && (warps.k == 1 || element_bytes == 8);
   }
@@ -40,7 +39,7 @@ struct MmaShape {
 // their warps, and ask for all of it at once.
 inline constexpr MmaShape kMmaShapes[] = {
     {"mma_warp", 2, {32, 32, 32}, {1, 1, 1}, 4, {16, 400, 230, 750, 150}, Fetch::through_l1},
-    {"mma_unaligned", 2, {32, 32, 128}, {1, 1, 4}, 2, {3, 1680, 1930, 0, 145}, Fetch::by_elements},
+    {"mma_unaligned", 2, {32, 32, 128}, {1, 1, 4}, 2, {3, 2300, 1700, 0, 200}, Fetch::by_elements},
 
     {"mma_32x32", 2, {32, 32, 128}, {1, 1, 4}, 4, {3, 460, 610, 300, 500}},
     {"mma_32x64", 2, {32, 64, 128}, {1, 2, 4}, 4, {2, 660, 720, 500, 1180}},
@@ -51,7 +50,7 @@ inline constexpr MmaShape kMmaShapes[] = {
      {64, 64, 32},
      {2, 2, 1},
      2,
-     {4, 1650, 1100, 570, 480},
+     {4, 2260, 1050, 700, 520},
      Fetch::by_elements},
     {"mma_8bit_64x64", 1, {64, 64, 128}, {2, 2, 1}, 4, {3, 490, 570, 1500, 1200}},
     {"mma_8bit_128x128", 1, {128, 128, 64}, {2, 2, 1}, 4, {2, 540, 600, 5000, 3800}},
@@ -62,12 +61,12 @@ inline constexpr MmaShape kMmaShapes[] = {
      {32, 32, 32},
      {1, 1, 4},
      2,
-     {3, 1720, 770, 90, 610},
+     {3, 2220, 850, 100, 900},
      Fetch::by_elements},
-    {"mma_f64_32x32", 8, {32, 32, 32}, {1, 1, 4}, 4, {3, 490, 370, 410, 860}},
-    {"mma_f64_64x64", 8, {64, 64, 16}, {2, 2, 1}, 4, {3, 680, 585, 1770, 1410}},
-    {"mma_f64_128x64", 8, {128, 64, 16}, {2, 2, 1}, 4, {2, 1240, 1070, 3310, 3500}},
-    {"mma_f64_128x128", 8, {128, 128, 16}, {2, 4, 1}, 3, {1, 2050, 2050, 4490, 6950}},
+    {"mma_f64_32x32", 8, {32, 32, 32}, {1, 1, 4}, 4, {3, 400, 480, 400, 500}},
+    {"mma_f64_64x64", 8, {64, 64, 16}, {2, 2, 1}, 4, {3, 800, 660, 1600, 1000}},
+    {"mma_f64_128x64", 8, {128, 64, 16}, {2, 2, 1}, 4, {2, 1280, 1120, 3300, 2600}},
+    {"mma_f64_128x128", 8, {128, 128, 16}, {2, 4, 1}, 3, {1, 2150, 2150, 5000, 5000}},
 };
 
 inline constexpr int kMmaShapeCount = static_cast<int>(std::size(kMmaShapes));

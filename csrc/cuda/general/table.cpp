@@ -40,7 +40,7 @@ constexpr double kSplitSectorSlowdown = 1.4;
 bool splits_sectors(const MatmulProblem& p) { return (p.a.pitch() | p.b.pitch()) % 32 != 0; }
 
 // Where the rows of c do not start on a whole store of four, results leave one by one.
-constexpr double kLoneResultClocks = 0.2, kLoneResultClocksInThread = 41;
+constexpr double kLoneResultClocks = 0.35, kLoneResultClocksInThread = 40;
 
 simt::BlockModel slowed_by_alignment(simt::BlockModel model, const MmaShape& shape,
                                      const MatmulProblem& p) {
@@ -48,7 +48,7 @@ simt::BlockModel slowed_by_alignment(simt::BlockModel model, const MmaShape& sha
     model.step_alone *= kSplitSectorSlowdown, model.step_shared *= kSplitSectorSlowdown;
   }
   if (p.c.row_stride % std::min(4 * size_of(p.out_dtype), 16) != 0) {
-    const double share = shape.stores_by_columns() ? 0.6 : 1;
+    const double share = shape.stores_by_columns() ? 0.4 : 1;
     const double results =
         share * double(std::min<int64_t>(p.m, shape.tile.m) * std::min<int64_t>(p.n, shape.tile.n));
     model.start_alone += kLoneResultClocksInThread * results / shape.threads();

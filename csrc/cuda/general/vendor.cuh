@@ -83,15 +83,15 @@ class Vendor {
 
   Vendor(const Gpu& gpu, cudaStream_t stream) : gpu_(gpu), stream_(stream) {}
 
-  // For a split product that arithmetic limits, which is next to launch. With three blocks for each
-  // unit, an early start would give some units four, and cost more than it hides.
-  void keep_even() { keeps_even_ = true; }
+  // For a product that arithmetic limits, which is next to launch, if it has more blocks than this
+  // for each unit. An early start would give some units an extra one, and cost more than it hides.
+  void keep_even(int blocks_each = 2) { even_from_ = blocks_each * gpu_.multiprocessors; }
 
   template <class Args>
   void launch(void (*kernel)(Args), int64_t blocks, int threads, const Args& args,
               int shared_bytes = 0) {
     if (status_ != cudaSuccess) return;
-    const bool crowds = std::exchange(keeps_even_, false) && blocks > 2 * gpu_.multiprocessors;
+    const bool crowds = blocks > std::exchange(even_from_, INT64_MAX);
     const Launch shape{static_cast<unsigned>(blocks), threads, shared_bytes, 1,
                        gpu_.code >= 90 && !crowds};
     status_ = cuda::launch(reinterpret_cast<const void*>(kernel), shape, &args, stream_);
@@ -107,13 +107,14 @@ class Vendor {
     if (status_ == cudaSuccess) permitted |= device;
   }
 
+  int units() const { return gpu_.multiprocessors; }
   int code() const { return gpu_.code; }
   cudaError_t status() const { return status_; }  // the first failure
 
  private:
   const Gpu& gpu_;
   cudaStream_t stream_;
-  bool keeps_even_ = false;
+  int64_t even_from_ = INT64_MAX;
   cudaError_t status_ = cudaSuccess;
 };
 
