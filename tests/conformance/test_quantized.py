@@ -124,6 +124,19 @@ def test_an_exact_product_takes_an_epilogue_of_integers(device):
     assert_same(value, (np.maximum(-127 * 128 * 40 + bias, 0) * 3 + residual).astype(np.int32))
 
 
+@pytest.mark.parametrize("lines", [16, 100, 129, 300])
+def test_panels_never_widen_a_whole_operand(mock, lines):
+    k = 1 << 16
+    x = gpukern.to_device(np.ones((1, k), F32), device=mock.DISCRETE)
+    weights = gpukern.to_device(gpukern.quantize(np.ones((k, lines), F32), I8), device=x.device)
+    gpukern.matmul(x, weights, kernel="panels")  # The self-test is then behind us.
+    gpukern.empty_cache()
+    before = mock.counter("device_bytes")
+    value = gpukern.matmul(x, weights, kernel="panels").value
+    assert 0 < mock.counter("device_bytes") - before < 4 * k * lines  # The pool keeps it all.
+    np.testing.assert_allclose(value.numpy(), k, rtol=1e-5)
+
+
 def test_empty_operands(device):
     for m, n, k in [(2, 3, 0), (0, 3, 4), (2, 0, 4)]:
         q = gpukern.to_device(

@@ -16,7 +16,7 @@ int64_t lines_in_panel(int64_t lines, double line_bytes) {
   const auto panels = std::max<int64_t>(int64_t(double(lines) * line_bytes / kPanelBytes) + 1, 2);
   const int64_t even = ceil_div(lines, panels);
   int64_t alignment = kAlignedLines;
-  while (alignment > even) alignment /= 2;
+  while (alignment > 1 && 4 * alignment > even) alignment /= 2;
   return round_up(even, alignment);
 }
 

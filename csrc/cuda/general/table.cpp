@@ -78,7 +78,13 @@ MatmulKernel mma_kernel(const Gpu& gpu, const simt::Machine& machine, int index)
   MatmulKernel kernel = simt::product_kernel(
       shape.name, dtypes, tile,
       [=](const MatmulProblem& p) {
-        return simt::estimate(p, tile, slowed_by_alignment(model, shape, p), machine);
+        simt::Estimate made =
+            simt::estimate(p, tile, slowed_by_alignment(model, shape, p), machine);
+        // Timings of one tile in long slices, two to a unit, are as if some units got three.
+        const bool crowds = shape.fetch == Fetch::by_elements && shape.element_bytes == 2 &&
+                            made.split.slices > machine.units && made.split.depth > 8 * tile.k;
+        if (crowds) made.seconds *= 1.5;
+        return made;
       },
       [&gpu, index](Queue& queue, const MatmulProblem& p, simt::Split split, Address workspace) {
         constexpr MmaLauncher* kByType[] = {launch_mma<DType::f16>, launch_mma<DType::bf16>,
