@@ -67,7 +67,7 @@ def test_a_card_without_a_matrix_unit_works_beside_one_without_code():
     code = """
 a = np.ones((70, 40), np.float16)
 result = gpukern.matmul(a, a.T, device="hip:1")
-assert (result.value == 40).all() and result.kernel.startswith(("fma", "thin")), result
+assert (result.value == 40).all() and result.kernel in ("fma", "fma_shallow_16x128", "thin"), result
 try:
     gpukern.matmul(a, a.T, device="hip:0")
 except gpukern.BackendUnavailableError as error:
