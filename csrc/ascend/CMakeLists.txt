@@ -1,5 +1,5 @@
-# bisheng builds one library for each kind of core, as PTO's own examples do. Detect.cmake has set
-# `cann`, `bisheng`, `bisheng_flags`, `ascend_flags` and `ascendcl`.
+# bisheng builds one library for each kind of core and one for both, as PTO's own examples do.
+# Detect.cmake has set `cann`, `bisheng`, `bisheng_flags`, `ascend_flags` and `ascendcl`.
 get_filename_component(cann_libraries ${ascendcl} DIRECTORY)
 file(GLOB kernel_headers CONFIGURE_DEPENDS kernels/*.h ../core/contract/*.h)
 
@@ -20,11 +20,13 @@ function(gpukern_add_core_library name arch)
   install(PROGRAMS ${library} DESTINATION gpukern)
 endfunction()
 
-gpukern_add_vendor_module(ascend acl.cpp device.cpp enqueue.cpp operations.cpp queue.cpp table.cpp)
+gpukern_add_vendor_module(ascend acl.cpp device.cpp enqueue.cpp operations.cpp products.cpp queue.cpp
+  table.cpp)
 gpukern_add_core_library(cube dav-c220-cube)
 gpukern_add_core_library(vector dav-c220-vec)
 gpukern_add_core_library(operations dav-c220-vec)
+gpukern_add_core_library(paired dav-c220)
 target_include_directories(_ascend SYSTEM PRIVATE ${cann}/include)
-target_link_libraries(_ascend PRIVATE ${ascendcl})
+target_link_libraries(_ascend PRIVATE ${ascendcl} -L${cann_libraries} runtime)
 set_target_properties(_ascend PROPERTIES
   INSTALL_RPATH "$ORIGIN;${cann_libraries}" INSTALL_RPATH_USE_LINK_PATH OFF)

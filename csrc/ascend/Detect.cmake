@@ -46,7 +46,8 @@ endfunction()
 gpukern_missing_names(missing_from_acl ${cann}/include/acl/*.h aclrtGetDeviceInfo aclrtGetLastError
   aclmdlRICaptureGetInfo)
 gpukern_missing_names(missing "${pto}/pto/common/*.hpp;${pto}/pto/npu/a2a3/*.hpp"
-  TileAccCompact TileLeftCompact SetKAligned AccPhase STPhase TMAXS_IMPL TMATMUL_BIAS_IMPL)
+  TileAccCompact TileLeftCompact SetKAligned AccPhase STPhase TMAXS_IMPL TMATMUL_BIAS_IMPL
+  TROWEXPANDMUL_IMPL)
 
 string(CONCAT get_pto "install CANN 9.0, or keep this CANN, run `git clone "
   "https://github.com/hw-native-sys/pto-isa` (commit 313817be or later) and set "

@@ -2,6 +2,9 @@
 
 #include "core/contract/errors.h"
 
+// As PTO's own examples call it. ACL has `aclrtGetHardwareSyncAddr` only in its later releases.
+extern "C" int32_t rtGetC2cCtrlAddr(uint64_t* address, uint32_t* bytes);
+
 namespace gpukern::ascend {
 namespace {
 
@@ -53,6 +56,13 @@ void fail(aclError error, const std::string& action) {
   if (kind == Kind::out_of_memory) throw OutOfMemory(message);
   if (kind == Kind::fatal) throw DeviceLost(message);
   throw DeviceError(message);
+}
+
+uint64_t flags_address() {
+  uint64_t address;
+  uint32_t bytes;
+  check(rtGetC2cCtrlAddr(&address, &bytes), "find the flags between cores");
+  return address;
 }
 
 }  // namespace gpukern::ascend

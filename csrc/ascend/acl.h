@@ -1,4 +1,4 @@
-// ACL's errors as exceptions.
+// ACL's errors as exceptions, and one call into the runtime beneath it.
 #pragma once
 
 #include <acl/acl.h>
@@ -16,5 +16,8 @@ std::string describe(aclError error);
 inline void check(aclError error, const char* action) {
   if (error != ACL_SUCCESS) fail(error, action);
 }
+
+// Of the counters by which the current device's cores signal each other.
+uint64_t flags_address();
 
 }  // namespace gpukern::ascend

@@ -1,6 +1,5 @@
 #include "ascend/enqueue.h"
 
-#include <algorithm>
 #include <string>
 
 #include "core/contract/errors.h"
@@ -9,35 +8,8 @@
 namespace gpukern::ascend {
 namespace {
 
-// A shallower range of k saves less than the epilogue's launch costs.
-constexpr int64_t kLeastSplitDepth = 1024;
-
-// Kernels loop over their tiles, so a launch has at most one block a core.
-Grid grid_for(int64_t tiles, int cores, void* stream) {
-  return {static_cast<uint32_t>(std::min<int64_t>(tiles, cores)), stream};
-}
-
 Grid vector_grid(Target target, int64_t tiles) {
   return grid_for(tiles, target.cores.vector, target.stream);
-}
-
-Strides strides_of(const DenseMatrix& x) { return {x.leading, x.outer_stride, x.inner_stride}; }
-
-ArrayArgs array_of(const Scales& x) {
-  constexpr int kSize = sizeof(float);
-  return {
-      x.address.offset,
-      {x.outer_stride / kSize, x.inner_stride / kSize, 0, x.lines == 1 ? x.row_stride / kSize : 0},
-      kSize,
-      DType::f32};
-}
-
-// The bias reaches the cube in whole 32-byte blocks. See matmul.h for the depth.
-bool cube_can_finish(const MatmulProblem& p) {
-  const Epilogue& epilogue = p.epilogue;
-  if (p.dtype == DType::i8 || p.reproducible || epilogue.scale != 1) return false;
-  return epilogue.bias ? p.n % 8 == 0 && p.k * size_of(p.dtype) > kSliceDepthBytes
-                       : epilogue.bias_scalar == 0;
 }
 
 // As one launch of `transpose`, if the source is contiguous along another axis than the target.
@@ -63,29 +35,6 @@ bool enqueue_transpose(Target target, const CopyProblem& p) {
   return true;
 }
 
-void enqueue_epilogue(Target target, const MatmulProblem& p, const MatmulArgs& product,
-                      Address sums) {
-  EpilogueArgs args{};
-  args.m = p.m;
-  args.n = p.n;
-  args.products = p.products();
-  args.inner = p.inner;
-  args.splits = product.splits;
-  args.split_stride = product.split_stride;
-  args.sums = product.c;
-  args.c = strides_of(p.c.dense());
-  args.bias_scalar = static_cast<float>(p.epilogue.bias_scalar);
-  args.scale = static_cast<float>(p.epilogue.scale);
-  args.out_dtype = p.out_dtype;
-  args.has_bias_vector = static_cast<bool>(p.epilogue.bias);
-  args.relu = p.epilogue.activation == Activation::relu;
-  args.integers = p.dtype == DType::i8;
-  args.a_scales = array_of(p.a_scales), args.b_scales = array_of(p.b_scales);
-  const int64_t tiles = ceil_div(p.m, kEpilogueRows) * ceil_div(p.n, kEpilogueCols) * p.products();
-  launch_epilogue(vector_grid(target, tiles), bytes_at(sums), bytes_at(p.epilogue.bias),
-                  bytes_at(p.c.address), args);
-}
-
 Conversion conversion_of(const CopyProblem& p) {
   if (p.source_dtype == p.target_dtype)
     return size_of(p.source_dtype) == 1 ? Conversion::bytes : Conversion::none;
@@ -98,56 +47,9 @@ Conversion conversion_of(const CopyProblem& p) {
 
 }  // namespace
 
-MatmulPlan::MatmulPlan(const MatmulProblem& p, CubeKernel kernel, Cores cores) {
-  const Tile block = kernel.block;
-  const bool integers = p.dtype == DType::i8;
-  const int64_t tiles = ceil_div(p.m, block.m) * ceil_div(p.n, block.n) * p.products();
-  const int64_t wanted =
-      p.reproducible || integers
-          ? 1
-          : std::max<int64_t>(std::min(cores.cube / tiles, p.k / kLeastSplitDepth), 1);
-  split_depth = round_up(ceil_div(p.k, wanted), kPanelDepthBytes / size_of(p.dtype));
-  splits = ceil_div(p.k, split_depth);
-  blocks = tiles * splits;
-  const bool finished =
-      integers ? p.is_exact() : p.epilogue.is_identity() || (kernel.fuses && cube_can_finish(p));
-  needs_epilogue = splits > 1 || !finished;
-  const bool in_place = !needs_epilogue || (splits == 1 && p.out_dtype == DType::f32);
-  workspace_bytes = in_place ? 0 : sizeof(float) * splits * p.products() * p.m * p.n;
-}
-
-void enqueue_matmul(Target target, const MatmulProblem& p, CubeKernel kernel, Address workspace) {
-  const MatmulPlan plan(p, kernel, target.cores);
-  const DenseMatrix a = p.a.dense(), b = p.b.dense();
-  MatmulArgs args{};
-  args.m = p.m;
-  args.n = p.n;
-  args.k = p.k;
-  args.products = p.products();
-  args.inner = p.inner;
-  args.splits = plan.splits;
-  args.split_depth = plan.split_depth;
-  args.a = strides_of(a);
-  args.b = strides_of(b);
-  args.c = strides_of(p.c.dense());
-  args.block_rows = kernel.block.m;
-  args.block_cols = kernel.block.n;
-  args.dtype = p.dtype;
-  args.out_dtype = plan.needs_epilogue ? DType::f32 : p.out_dtype;
-  args.a_column_major = a.column_major;
-  args.b_column_major = b.column_major;
-  args.has_bias = !plan.needs_epilogue && p.epilogue.bias;
-  args.relu = !plan.needs_epilogue && p.epilogue.activation == Activation::relu;
-  args.hf32 = kernel.hf32, args.shuffles = !p.reproducible, args.upper_only = p.upper_only;
-  Address sums = p.c.address;
-  if (plan.workspace_bytes != 0) {
-    sums = workspace;
-    args.c = {p.n, p.inner * p.m * p.n, p.m * p.n};
-    args.split_stride = p.products() * p.m * p.n;
-  }
-  launch_matmul(grid_for(plan.blocks, target.cores.cube, target.stream), bytes_at(a.address),
-                bytes_at(b.address), bytes_at(p.epilogue.bias), bytes_at(sums), args);
-  if (plan.needs_epilogue) enqueue_epilogue(target, p, args, sums);
+void enqueue_epilogue(Target target, Address sums, const EpilogueArgs& args) {
+  const int64_t tiles = ceil_div(args.m, kEpilogueRows) * ceil_div(args.n, kEpilogueCols);
+  launch_epilogue(vector_grid(target, tiles * args.products), bytes_at(sums), args);
 }
 
 void enqueue_add_relu_mul(Target target, const AddReluMulProblem& p, Streaming variant) {
@@ -198,12 +100,12 @@ void enqueue_cube_peak(Target target, DType dtype, int64_t iterations, Address o
                      bytes_at(outputs), 0, ones, 0);
   launch_cube_peak({blocks, target.stream}, bytes_at(outputs), iterations, dtype);
   if (dtype != DType::i8) return;
-  MatmulProblem as_floats;  // The outputs are int32 so far.
-  as_floats.dtype = dtype, as_floats.m = blocks * kCubePeakSide, as_floats.n = kCubePeakSide;
-  as_floats.c = {outputs, DType::f32, kCubePeakSide * sizeof(float), sizeof(float)};
-  MatmulArgs sums{};
-  sums.splits = 1, sums.c = strides_of(as_floats.c.dense());
-  enqueue_epilogue(target, as_floats, sums, outputs);
+  EpilogueArgs as_floats{};  // The outputs are int32 so far.
+  as_floats.m = blocks * kCubePeakSide, as_floats.n = kCubePeakSide;
+  as_floats.products = as_floats.inner = as_floats.splits = 1, as_floats.scale = 1;
+  as_floats.sums = as_floats.c = {kCubePeakSide, 0, 0};
+  as_floats.c_address = outputs.offset, as_floats.out_dtype = DType::f32, as_floats.integers = true;
+  enqueue_epilogue(target, outputs, as_floats);
 }
 
 }  // namespace gpukern::ascend

@@ -4,7 +4,6 @@
 #include "ascend/kernels/launchers.h"
 #include "core/contract/copy.h"
 #include "core/contract/elementwise.h"
-#include "core/contract/matmul.h"
 
 namespace gpukern::ascend {
 
@@ -18,24 +17,12 @@ struct Target {
   void* stream;
 };
 
-// One entry of the table.
-struct CubeKernel {
-  Tile block;         // of c
-  bool fuses = true;  // bias and relu, where it can, on the cube
-  bool hf32 = false;
-};
+// Kernels loop over their tiles, so a launch has at most one block a core.
+inline Grid grid_for(int64_t tiles, int cores, void* stream) {
+  return {static_cast<uint32_t>(tiles < cores ? tiles : cores), stream};
+}
 
-// How one product is spread over the cube cores.
-struct MatmulPlan {
-  MatmulPlan(const MatmulProblem& p, CubeKernel kernel, Cores cores);
-
-  int64_t blocks;  // over every product and split
-  int64_t splits, split_depth;
-  bool needs_epilogue;
-  size_t workspace_bytes;  // for sums that c cannot hold
-};
-
-void enqueue_matmul(Target target, const MatmulProblem& p, CubeKernel kernel, Address workspace);
+void enqueue_epilogue(Target target, Address sums, const EpilogueArgs& args);
 void enqueue_add_relu_mul(Target target, const AddReluMulProblem& p, Streaming variant);
 void enqueue_copy(Target target, const CopyProblem& p);
 void enqueue_count_mismatches(Target target, Address x, Address y, int64_t words, Address counter);

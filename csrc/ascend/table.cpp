@@ -3,8 +3,9 @@
 
 #include <algorithm>
 #include <cmath>
-#include "ascend/queue.h"
 
+#include "ascend/products.h"
+#include "ascend/queue.h"
 #include "core/contract/matmul_cost.h"
 
 namespace gpukern::ascend {
@@ -12,10 +13,12 @@ namespace {
 
 constexpr DTypeSet kDeviceFloats = {DType::f16, DType::bf16, DType::f32};
 constexpr int64_t kExactFloats = 1 << 24;
+constexpr int kWideningSummation = 2, kIntegerSummation = 3;  // Core's `panels` has 1.
 
 // One core's rates, as PTO's cost model has them.
 constexpr double kClockHz = 1.85e9;
 constexpr double kCubeLoadBytesPerS = 135e9, kVectorLoadBytesPerS = 100e9;
+constexpr double kVectorStoreBytesPerS = 188e9, kHalvesPerClock = 128;
 constexpr double multiply_adds_per_clock(DType type) {
   return type == DType::f32 ? 1024 : 8192 / size_of(type);
 }
@@ -38,21 +41,24 @@ double load_efficiency(int64_t pitch) {
          80.0;
 }
 
-// Each wave of blocks takes as long as its loads or its multiplies, which overlap.
-double matmul_cost(const MatmulProblem& p, CubeKernel kernel, Cores cores) {
-  const MatmulPlan plan(p, kernel, cores);
-  const Tile block = kernel.block;
+// A cube core takes as long for a block as its loads or its multiplies, which overlap.
+double block_cost(const MatmulProblem& p, Tile block, DType type, double depth, int64_t a_pitch,
+                  int64_t b_pitch, bool hf32) {
   const double rows = round_up(std::min<int64_t>(p.m, block.m), kFractal);
   const double cols = round_up(std::min<int64_t>(p.n, block.n), kFractal);
-  const double depth = std::min(p.k, plan.split_depth), line_bytes = depth * size_of(p.dtype);
-  const double multiply =
-      rows * cols * depth / ((1 + kernel.hf32) * multiply_adds_per_clock(p.dtype) * kClockHz);
-  const double lines = rows / load_efficiency(p.a.pitch()) + cols / load_efficiency(p.b.pitch());
-  const double load = std::max(lines * line_bytes / kCubeLoadBytesPerS,
-                               std::ceil(line_bytes / kPanelDepthBytes) * kTransferLatencySeconds);
+  const double line_bytes = depth * size_of(type);
+  const double lines = rows / load_efficiency(a_pitch) + cols / load_efficiency(b_pitch);
+  return std::max({rows * cols * depth / ((1 + hf32) * multiply_adds_per_clock(type) * kClockHz),
+                   lines * line_bytes / kCubeLoadBytesPerS,
+                   std::ceil(line_bytes / kPanelDepthBytes) * kTransferLatencySeconds});
+}
+
+double matmul_cost(const MatmulProblem& p, CubeKernel kernel, Cores cores) {
+  const MatmulPlan plan(p, kernel, cores);
+  const double block = block_cost(p, kernel.block, p.dtype, std::min(p.k, plan.split_depth),
+                                  p.a.pitch(), p.b.pitch(), kernel.hf32);
   const double waves = ceil_div(plan.blocks, cores.cube);
-  const double product =
-      std::max(waves * std::max(multiply, load), bytes_moved(p) / kMemoryBytesPerS);
+  const double product = std::max(waves * block, bytes_moved(p) / kMemoryBytesPerS);
   if (!plan.needs_epilogue) return kLaunchSeconds + product;
   const double sums_bytes = 4.0 * p.m * p.n * p.products() * plan.splits;
   return 2 * kLaunchSeconds + product + 2 * sums_bytes / kMemoryBytesPerS;
@@ -66,6 +72,7 @@ MatmulKernel matmul_kernel(const std::string& kind, CubeKernel cube, Cores cores
   kernel.tile = cube.block;
   kernel.tf32 = cube.hf32;
   kernel.summation = 1 + cube.hf32;
+  kernel.fuses = {kAllActivations, /*residual=*/true};  // The sums may wait in c.
   kernel.cost = [=](const MatmulProblem& p) { return matmul_cost(p, cube, cores); };
   kernel.workspace = [=](const MatmulProblem& p) {
     return MatmulPlan(p, cube, cores).workspace_bytes;
@@ -83,17 +90,88 @@ MatmulKernel padded_kernel(Tile block, Cores cores) {
   return kernel;
 }
 
+const char* int8_refusal(const MatmulProblem& p) {
+  if (p.a_scales.vary_along_k() || p.b_scales.vary_along_k()) return "its scales vary along K";
+  return !p.is_exact() && p.k >= 1 << 17 ? "its int32 sums could overflow" : nullptr;
+}
+
+const char* widening_refusal(const MatmulProblem& p) {
+  const bool odd = p.b_scales.vary_along_k() && p.b_scales.depth % 2 == 1;
+  return p.dtype == DType::i4 && odd ? "its groups along K would split a byte" : nullptr;
+}
+
 MatmulKernel int8_kernel(Tile block, Cores cores) {
   MatmulKernel kernel = matmul_kernel("int8_", {block}, cores);
   kernel.dtypes = kernel.a_dtypes = {DType::i8};
   kernel.a_layouts = Layouts::row_major, kernel.b_layouts = Layouts::column_major;
-  kernel.summation = 2;
-  kernel.refusal = [](const MatmulProblem& p) -> const char* {
-    for (const Scales* x : {&p.a_scales, &p.b_scales}) {
-      const bool simple = !x->vary_along_k() && (x->lines == 1 || x->lines == Scales::kWhole);
-      if (!simple) return "it takes one scale for a line, or for all";
+  kernel.summation = kIntegerSummation;
+  kernel.refusal = int8_refusal;
+  return kernel;
+}
+
+// One vector core's seconds for each element that it widens to `wide`.
+double widening_cost(DType narrow, DType wide, const Scales& scales) {
+  if (narrow == wide) return 0;
+  // Instructions on float16, of which one on float32 counts twice.
+  int steps = narrow == DType::e4m3 ? 13 : narrow == DType::e5m2 ? 3 : 1;
+  const bool scaled = scales.vary_along_k();
+  if (scaled || wide != DType::f16) steps += 2 * (1 + scaled + (wide != DType::f32));
+  return std::max(steps / (kHalvesPerClock * kClockHz), size_of(wide) / kVectorStoreBytesPerS);
+}
+
+// A block takes as long as the slowest of its three cores, and the last is finished afterwards.
+double paired_cost(const MatmulProblem& p, DType wide, Tile block, Cores cores) {
+  const double rows = std::min<int64_t>(p.m, block.m), cols = std::min<int64_t>(p.n, block.n);
+  const double widen = (rows * widening_cost(p.a.element.dtype, wide, p.a_scales) +
+                        cols * widening_cost(p.dtype, wide, p.b_scales)) *
+                       p.k / 2;
+  const double finish = rows * cols / 2 * sizeof(float) / kVectorLoadBytesPerS;
+  const int64_t a_pitch = p.a.element == wide ? p.a.pitch() : kPanelDepthBytes;
+  const int64_t b_pitch = p.dtype == wide ? p.b.pitch() : kPanelDepthBytes;
+  const double cube = block_cost(p, block, wide, p.k, a_pitch, b_pitch, /*hf32=*/false);
+  const double waves = ceil_div(count_blocks(p, block), cores.cube);
+  return kLaunchSeconds + finish +
+         std::max(waves * std::max(cube, widen + finish), bytes_moved(p) / kMemoryBytesPerS);
+}
+
+struct PairedPlan {
+  // K is never split, so narrower blocks are how it fills the cores.
+  PairedPlan(const MatmulProblem& p, bool widens, Cores cores)
+      : cube_type(widens ? widened_type_of(p) : DType::i8) {
+    for (int cols = kBlockCols; cols >= 2 * kFractal; cols /= 2) {
+      const double cost = paired_cost(p, cube_type, {kBlockRows, cols}, cores);
+      if (cost < seconds) seconds = cost, block = {kBlockRows, cols};
     }
-    return !p.is_exact() && p.k >= 1 << 17 ? "its int32 sums could overflow" : nullptr;
+  }
+
+  DType cube_type;
+  Tile block;
+  double seconds = INFINITY;
+};
+
+MatmulKernel paired_kernel(bool widens, Cores cores) {
+  MatmulKernel kernel;
+  kernel.name = widens ? "paired_widening" : "paired_int8";
+  kernel.dtypes = widens ? kNarrowTypes : DTypeSet{DType::i8};
+  kernel.a_dtypes = widens ? kDeviceFloats.with(kNarrowTypes) : kernel.dtypes;
+  kernel.tile = {kBlockRows, kBlockCols, kPanelDepthBytes / 2};
+  kernel.a_layouts = Layouts::row_major, kernel.b_layouts = Layouts::column_major;
+  kernel.fuses = {kAllActivations, /*residual=*/true, /*residual_in_place=*/true};
+  kernel.summation = widens ? kWideningSummation : kIntegerSummation;
+  kernel.refusal = [=](const MatmulProblem& p) {
+    return p.is_exact() ? "it stores floats" : widens ? widening_refusal(p) : int8_refusal(p);
+  };
+  kernel.cost = [=](const MatmulProblem& p) { return PairedPlan(p, widens, cores).seconds; };
+  kernel.workspace = [=](const MatmulProblem& p) {
+    const int64_t blocks = count_blocks(p, PairedPlan(p, widens, cores).block);
+    return size_t{kRelayBytes} * std::min<int64_t>(blocks, cores.cube);
+  };
+  kernel.launch = [=](Queue& queue, const MatmulProblem& p, Address workspace) {
+    const PairedPlan plan(p, widens, cores);
+    const uint64_t flags = flags_address();
+    launch(queue, [&](Target target) {
+      enqueue_paired_matmul(target, p, plan.cube_type, plan.block, workspace, flags);
+    });
   };
   return kernel;
 }
@@ -175,7 +253,9 @@ KernelTable make_kernel_table(Cores cores) {
                   padded_kernel(largest, cores),
                   matmul_kernel("hf32_", {largest, true, /*hf32=*/true}, cores),
                   int8_kernel(largest, cores),
-                  int8_kernel(smallest, cores)};
+                  int8_kernel(smallest, cores),
+                  paired_kernel(/*widens=*/false, cores),
+                  paired_kernel(/*widens=*/true, cores)};
   table.add_relu_mul = {streaming_kernel("basic", Streaming::basic, cores),
                         streaming_kernel("double_buffer", Streaming::double_buffer, cores),
                         streaming_kernel("large_tile", Streaming::large_tile, cores)};

@@ -1,7 +1,13 @@
 import pytest
 
+import gpukern
 from ascend import emulator as controls
 from support.tools import require_emulator
+
+
+@pytest.fixture
+def device():
+    return (gpukern.devices("ascend") or require_emulator("ascend"))[0]
 
 
 @pytest.fixture

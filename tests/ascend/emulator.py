@@ -37,6 +37,11 @@ def fail(function, code, times=1):
     library().emulator_fail(function.encode(), code, times)
 
 
+def launches():
+    """How many kernels have been enqueued."""
+    return library().emulator_launches()
+
+
 def take_violations():
     """The rules of ACL that were broken since the last call."""
     return library().emulator_take_violations().decode().splitlines()

@@ -16,7 +16,8 @@ from gpukern import _core
 from support.tools import require_emulator
 
 F16, BF16, F32 = range(3)
-I32, I8 = 5, 7
+I32 = 5
+I8, I4, E4M3, E5M2 = range(7, 11)
 BASIC, DOUBLE_BUFFER, LARGE_TILE = range(3)
 VECTOR, MTE1, MTE2, MTE3, CUBE, FIX = 1, 2, 3, 4, 5, 7
 PIPES = {"TLOAD": MTE2, "TEXTRACT": MTE1, "TMATMUL": CUBE, "TMATMUL_ACC": CUBE, "TSTORE": MTE3}
@@ -50,7 +51,8 @@ def trace_matmul(dtype, m, n, k, *, out=F32, block=(128, 256), orders=(0, 0), **
 def replay(block):
     """The estimated cycles of a block and each pipe's share, with every flag obeyed.
 
-    The unit flag is taken to order whole instructions, which understates its overlap.
+    The unit flag is taken to order whole instructions, which understates its overlap. Other cores
+    are taken never to keep this one waiting.
     """
     free_at, busy, flags = defaultdict(int), Counter(), {}
     for name, cycles, calls in block.instructions:
@@ -60,9 +62,9 @@ def replay(block):
         elif name == "wait_flag":
             flag = tuple(calls[0][1])
             free_at[flag[1]] = max(free_at[flag[1]], flags.pop(flag))
-        elif name not in ("TASSIGN", "pipe_barrier"):
+        elif name not in ("TASSIGN", "pipe_barrier", "ffts_cross_core_sync", "wait_flag_dev"):
             pipe = PIPES.get(name, VECTOR)
-            if pipe == MTE3 and block.kernel == "gpukern_matmul":
+            if pipe == MTE3 and calls[-1][0] == "copy_matrix_cc_to_gm":
                 pipe = FIX
             if pipe in (CUBE, FIX):
                 free_at[pipe] = max(free_at[CUBE], free_at[FIX])
@@ -96,6 +98,30 @@ def test_int8_passes_the_assertions():
         assert len(trace_matmul(I8, *shape, out=I32, orders=(0, 1))) == 1
     assert trace("copy", I8, I8, 70, 131, 1, 70)[0].kernel == "gpukern_transpose"
     assert trace("copy", I8, I8, 70, 131, 133, 1)[0].kernel == "gpukern_copy"
+
+
+@pytest.mark.parametrize("weights", [I8, I4, E4M3, E5M2])
+@pytest.mark.parametrize("left", [F16, BF16, F32, E4M3])
+def test_the_paired_kernel_passes_the_assertions(left, weights):
+    out = BF16 if left == E4M3 else left
+    for shape, group in [((1, 1, 1), 1), ((129, 257, 600), 600), ((17, 70, 601), 128)]:
+        cube, *vectors = trace("paired", left, weights, out, *shape, group)
+        assert len(cube.calls("wait_flag_dev")) == len(vectors[0].calls("ffts_cross_core_sync"))
+    assert bool(vectors[1].calls("vconv_s42f16")) == (weights == I4)
+
+
+def test_two_int8_operands_are_not_widened():
+    cube, vector, _ = trace("paired", I8, I8, F16, 129, 257, 600, 600)
+    assert len(cube.calls("mad")) == 4 * 5
+    assert not vector.calls("vconv_s82f16")
+
+
+@pytest.mark.parametrize(("weights", "group"), [(I8, 4096), (I4, 128)])
+def test_the_vector_cores_keep_up_with_the_cube(weights, group):
+    cube, vector, _ = map(replay, trace("paired", F16, weights, F16, 256, 512, 4096, group))
+    for name, (total, busy) in {"cube": cube, "vector": vector}.items():
+        print(f"\npaired, type {weights}, {name}: {total} cycles of {busy.total()} in turn", busy)
+    assert vector[0] < cube[0]
 
 
 @pytest.mark.parametrize("dtype", [F16, BF16, F32])

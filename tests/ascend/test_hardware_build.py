@@ -116,6 +116,7 @@ def test_the_command_lines_are_huaweis_and_the_module_finds_its_kernels(cann, tm
 
     _, *lines = (tmp_path / "log").read_text().splitlines()  # The first reads the C++ headers.
     sources = {"cube": "dav-c220-cube", "vector": "dav-c220-vec", "operations": "dav-c220-vec"}
+    sources["paired"] = "dav-c220"
     assert len(lines) == 2 * len(sources)
     for name, arch in sources.items():
         compile_line, link_line = (f" {line} " for line in lines if f"{name}.o" in line)
@@ -131,7 +132,7 @@ def test_the_command_lines_are_huaweis_and_the_module_finds_its_kernels(cann, tm
     assert loaded.stdout.count(f"=> {installed}/libgpukern_ascend_") == len(sources)
     undefined = re.findall(r"undefined symbol: (\w+)", loaded.stdout + loaded.stderr)
     assert "aclInit" in undefined
-    assert [name for name in undefined if not name.startswith("acl")] == []
+    assert [name for name in undefined if not name.startswith("acl")] == ["rtGetC2cCtrlAddr"]
     assert not re.search("Finalize|Reset|SatMode", " ".join(undefined))
 
 
@@ -174,7 +175,7 @@ def test_an_old_cann_is_refused(cann):
     assert re.match(r"-- OFF .*too old \(it lacks aclrtGetDeviceInfo", detect(cann))
 
 
-def compile_for_the_cores(name, *flags):
+def compile_for_the_cores(name, core, *flags):
     """bisheng is a Clang, given C++17. PTO's intrinsics here need C++20; our code must not."""
     require_x86()
     clang = require_tool("clang++-22", "apt-get install clang-22")
@@ -190,7 +191,7 @@ def compile_for_the_cores(name, *flags):
     command += [
         "-D__NPU_ARCH__=2201",
         "-DMEMORY_BASE",
-        f"-D__DAV_C220_{'CUBE' if name == 'cube' else 'VEC'}__",
+        f"-D__DAV_C220_{core}__",
     ]
     command += ["-isystem", PTO.parent, "-I", ROOT / "csrc"]
     command += ["-include", ROOT / "tests/emulators/ascend/device_mode.h"]
@@ -199,9 +200,11 @@ def compile_for_the_cores(name, *flags):
     )
 
 
-@pytest.mark.parametrize("name", ["cube", "vector", "operations"])
-def test_the_kernels_compile_in_device_mode(name):
-    done = compile_for_the_cores(name)
+@pytest.mark.parametrize(
+    "source", ["cube CUBE", "vector VEC", "operations VEC", "paired CUBE", "paired VEC"]
+)
+def test_the_kernels_compile_in_device_mode(source):
+    done = compile_for_the_cores(*source.split())
     assert done.returncode == 0, done.stderr
 
 
@@ -211,7 +214,7 @@ def test_a_pointer_in_the_wrong_address_space_does_not(tmp_path):
     (tmp_path / "ascend/kernels/values.h").write_text(
         text.replace("__ubuf__ Value* const", "Value* const")
     )
-    done = compile_for_the_cores("operations", "-I", tmp_path)
+    done = compile_for_the_cores("operations", "VEC", "-I", tmp_path)
     assert re.search(r"values.h:.*error: cannot initialize", done.stderr)
 
 

@@ -12,12 +12,6 @@ import gpukern
 from gpukern import _core
 from gpukern._backends import targets
 from support.arrays import BF16, F16, F32, Placed, assert_same, integers, matmul_reference
-from support.tools import require_emulator
-
-
-@pytest.fixture
-def device():
-    return (gpukern.devices("ascend") or require_emulator("ascend"))[0]
 
 
 @pytest.mark.parametrize("dtype", [F16, F32], ids=str)

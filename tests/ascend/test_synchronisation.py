@@ -3,6 +3,7 @@
 The same checker watches every other test on the emulator, where a finding fails the call.
 """
 
+import functools
 import re
 from collections import defaultdict
 
@@ -14,13 +15,24 @@ from ascend.emulator import DEVICE
 from gpukern import _core
 from gpukern._backends import targets
 from gpukern.diagnostics._matrix_unit import known_product
-from support.arrays import F16, F32, I8, integers
+from support.arrays import BF16, E4M3, F16, F32, I4, I8, integers
+from support.quantized import exact_operand
 from support.tools import ROOT
 
 
 def product(m, n, k, kernel, **epilogue):
     a, b = integers((m, k), F16), integers((k, n), F16)
     return lambda: gpukern.matmul(a, b, device=DEVICE, kernel=kernel, **epilogue)
+
+
+def paired(m, n, k, types, depth=None, residual=False):
+    a, _ = exact_operand((m, k), types[0], (1, depth))
+    b, _ = exact_operand((k, n), types[1], (depth, 1))
+    addend = integers((m, n), F16) if residual else None
+
+    weights = functools.cache(lambda: gpukern.to_device(b, device=DEVICE))
+    kernel = "paired_int8" if types == (I8, I8) else "paired_widening"
+    return lambda: gpukern.matmul(a, weights(), residual=addend, kernel=kernel)
 
 
 def stream(kernel, dtype, tile_bytes):
@@ -77,6 +89,10 @@ WORK = {
         out_dtype=np.int32,
     ),
     "split_k": product(2, 2, 2048, "cube_64x64", bias=1, scale=2),
+    "paired_int8": paired(513, 2, 2, (I8, I8)),
+    "paired_int4": paired(66, 2, 1100, (F16, I4), depth=128, residual=True),
+    "paired_bfloat16": paired(1, 2, 2, (BF16, I8)),
+    "paired_float8": paired(1, 2, 300, (E4M3, E4M3), depth=128),
     "basic": stream("basic", F16, 8 << 10),
     "double_buffer": stream("double_buffer", F16, 8 << 10),
     "large_tile": stream("large_tile", F32, 32 << 10),
@@ -121,14 +137,14 @@ def test_leaving_out_any_flag_or_barrier_is_caught(outcomes):
     kinds = {finding.split(":")[0] for findings in by_piece.values() for finding in findings}
     assert kinds >= {"hazard", "endless wait", "set twice", "left set", "unfinished"}
     resets = {piece.split()[1] for piece in by_piece if piece.startswith("reset")}
-    assert resets == {"atomics", "boundary", "control", "counting", "mask", "padding"}
+    assert resets == {"atomics", "boundary", "control", "counting", "flags", "mask", "padding"}
 
     print(f"\n{len(by_piece)} pieces were left out, and each was missed")
     tried = {piece.split()[-1] for piece in by_piece}
     for path in (ROOT / "csrc/ascend/kernels").glob("*.h"):
         for number, line in enumerate(path.read_text().splitlines(), 1):
             # A macro's barrier counts where it is used.
-            if re.search(r"\b(set_flag\(|wait_flag\(|pipe_barrier\(PIPE_[MV]).*;", line):
+            if re.search(r"\b(set_flag\(|wait_flag|ffts_cross|pipe_barrier\(PIPE_[MV]).*;", line):
                 assert f"{path.name}:{number}" in tried
 
 

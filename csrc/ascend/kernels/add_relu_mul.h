@@ -28,7 +28,12 @@ struct AddReluMul {
       TADDS(sums, x, args.bias);
     }
     pipe_barrier(PIPE_V);
-    activate<T, kCount>(out, wide, count, true, args.scale);
+    GPUKERN_VECTOR(TMAXS(sums, sums, 0.0f));  // The maximum keeps NaN.
+    GPUKERN_VECTOR(TMULS(sums, sums, args.scale));
+    if constexpr (kWidens) {
+      GPUKERN_VECTOR(
+          (convert<T, float, kCount>(out, wide, count)));  // The next tile reuses `sums`.
+    }
   }
 
   // One tile, in place: each pipe waits for the one before it.

@@ -1,4 +1,4 @@
-// Which part of a matmul each block of work is.
+// Which part of a matmul each block of work is, and the order in which a core takes them.
 #pragma once
 
 #include "ascend/kernels/tiles.h"
@@ -6,6 +6,7 @@
 namespace gpukern::ascend {
 
 struct Block {
+  int64_t product;
   int64_t a_offset, b_offset, c_offset;  // of this product's matrices
   int64_t row, col, k_begin, k_end;
   int rows, cols;
@@ -34,6 +35,7 @@ PTO_INTERNAL Block locate_block(const MatmulArgs& args, int64_t index, int panel
 
   const int64_t product = matrix / args.splits, split = matrix % args.splits;
   Block block;
+  block.product = product;
   block.a_offset = offset_of(args.a, product, args.inner);
   block.b_offset = offset_of(args.b, product, args.inner);
   block.c_offset = offset_of(args.c, product, args.inner) + split * args.split_stride;
@@ -48,5 +50,44 @@ PTO_INTERNAL Block locate_block(const MatmulArgs& args, int64_t index, int panel
   block.first_panel = args.shuffles ? static_cast<int>(get_block_idx() % block.panels) : 0;
   return block;
 }
+
+// One core's way through its blocks, a panel of k at a time.
+class Walk {
+ public:
+  PTO_INTERNAL Walk(const MatmulArgs& args, int panel_depth)
+      : args_(args), panel_depth_(panel_depth), next_(get_block_idx()) {
+    next_block();
+  }
+
+  PTO_INTERNAL bool more() const { return more_; }
+  PTO_INTERNAL const Block& block() const { return block_; }
+  PTO_INTERNAL bool starts_block() const { return step_ == 0; }
+  PTO_INTERNAL bool ends_block() const { return step_ + 1 == block_.panels; }
+  PTO_INTERNAL int64_t k() const {
+    return block_.k_begin + int64_t{(block_.first_panel + step_) % block_.panels} * panel_depth_;
+  }
+  PTO_INTERNAL int depth() const { return at_most(panel_depth_, block_.k_end - k()); }
+
+  PTO_INTERNAL void next_panel() {
+    if (++step_ == block_.panels) next_block();
+  }
+
+  PTO_INTERNAL void next_block() {
+    step_ = 0, more_ = false;
+    for (const int64_t blocks = count_blocks(args_); !more_ && next_ < blocks;) {
+      block_ = locate_block(args_, next_, panel_depth_);
+      next_ += get_block_num();
+      more_ = !args_.upper_only || block_.row < block_.col + block_.cols;
+    }
+  }
+
+ private:
+  const MatmulArgs& args_;
+  const int panel_depth_;
+  int64_t next_;  // block
+  Block block_{};
+  int step_;
+  bool more_;
+};
 
 }  // namespace gpukern::ascend

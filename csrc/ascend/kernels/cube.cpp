@@ -6,17 +6,10 @@
 #include "ascend/kernels/matmul.h"
 #endif
 
-#define GPUKERN_ON_CUBE_AS(dtype, kernel, ...)     \
-  if (dtype == gpukern::DType::i8) {               \
-    GPUKERN_ON_CORE(kernel<int8_t>(__VA_ARGS__));  \
-  } else {                                         \
-    GPUKERN_ON_CORE_AS(dtype, kernel, __VA_ARGS__) \
-  }
-
 extern "C" __global__ AICORE void gpukern_matmul(__gm__ uint8_t* a, __gm__ uint8_t* b,
                                                  __gm__ uint8_t* bias, __gm__ uint8_t* c,
                                                  gpukern::ascend::MatmulArgs args) {
-  GPUKERN_ON_CUBE_AS(args.dtype, matmul, a, b, bias, c, args)
+  GPUKERN_AS_CUBE_TYPE(args.dtype, matmul, a, b, bias, c, args)
 }
 
 extern "C" __global__ AICORE void gpukern_probe(__gm__ uint8_t* a, __gm__ uint8_t* b,
@@ -27,7 +20,7 @@ extern "C" __global__ AICORE void gpukern_probe(__gm__ uint8_t* a, __gm__ uint8_
 
 extern "C" __global__ AICORE void gpukern_cube_peak(__gm__ uint8_t* outputs, int64_t iterations,
                                                     int32_t dtype) {
-  GPUKERN_ON_CUBE_AS(static_cast<gpukern::DType>(dtype), cube_peak, outputs, iterations)
+  GPUKERN_AS_CUBE_TYPE(static_cast<gpukern::DType>(dtype), cube_peak, outputs, iterations)
 }
 
 namespace gpukern::ascend {

@@ -40,6 +40,7 @@ PTO_INTERNAL void interpret_run(const ElementwiseArgs& args, int64_t row, int64_
       settle();
     } else if (instruction.opcode == Opcode::activate) {
       activate_run(static_cast<Activation>(index), kHeld, count);
+      settle();
     } else if (instruction.opcode != Opcode::input || operand != kHeld) {
       step<Value>(instruction.opcode, kHeld, swapped ? operand : kHeld, swapped ? kHeld : operand,
                   count);

@@ -28,6 +28,7 @@
 #ifndef GPUKERN_LAUNCH
 #define GPUKERN_LAUNCH(kernel, grid, ...) \
   kernel<<<(grid).blocks, nullptr, (grid).stream>>>(__VA_ARGS__)
+#define GPUKERN_LAUNCH_PAIRED GPUKERN_LAUNCH  // The binary says which cores it needs.
 #endif
 
 // Runs `kernel<T>(...)` for the element type that `dtype` names.
@@ -38,4 +39,12 @@
     GPUKERN_ON_CORE(kernel<bfloat16_t>(__VA_ARGS__)); \
   } else {                                            \
     GPUKERN_ON_CORE(kernel<float>(__VA_ARGS__));      \
+  }
+
+// The same for any type that the cube multiplies.
+#define GPUKERN_AS_CUBE_TYPE(dtype, kernel, ...)   \
+  if (dtype == gpukern::DType::i8) {               \
+    GPUKERN_ON_CORE(kernel<int8_t>(__VA_ARGS__));  \
+  } else {                                         \
+    GPUKERN_ON_CORE_AS(dtype, kernel, __VA_ARGS__) \
   }

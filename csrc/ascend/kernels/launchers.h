@@ -45,17 +45,48 @@ struct ArrayArgs {
   DType dtype;
 };
 
+// As core's `Scales`. The array's axes are outer, inner, blocks of k and blocks of lines.
+struct ScalesArgs {
+  ArrayArgs array;
+  int32_t lines, depth, first_line;
+};
+
 constexpr int kEpilogueRows = 16, kEpilogueCols = 256;
 
+// Missing arrays have address 0.
 struct EpilogueArgs {
   int64_t m, n, products, inner, splits, split_stride;
-  Strides sums, c;
+  uint64_t c_address, bias_address, residual_address;
+  Strides sums, c, residual;
+  ScalesArgs a_scales, b_scales;  // which do not vary along k
   float bias_scalar, scale;
   DType out_dtype;
-  bool has_bias_vector, relu;
-  bool integers;                 // The sums are int32,
-  ArrayArgs a_scales, b_scales;  // and may have these, by outer, inner, nothing and line.
+  Activation activation;
+  bool integers;  // The sums are int32.
 };
+
+// An operand as it lies in memory, with its lines along k. It is widened unless it has the cube's
+// type, and its strides in `MatmulArgs` are then bytes.
+struct OperandArgs {
+  uint64_t address;
+  DType dtype;
+  ScalesArgs scales;  // if they vary along k
+};
+
+struct PairedArgs {
+  MatmulArgs product;
+  OperandArgs a, b;
+  EpilogueArgs epilogue;
+  uint64_t flags_address;  // of the counters by which cores signal each other
+};
+
+// A cube core and its two vector cores share no buffer, so tiles pass between them through slots of
+// global memory. These are few enough to stay in L2.
+constexpr int kRelaySlots = 2;
+constexpr int kPanelABytes = kBlockRows * kPanelDepthBytes;
+constexpr int kPanelsBytes = (kBlockRows + kBlockCols) * kPanelDepthBytes;
+constexpr int kSumsBytes = kBlockRows * kBlockCols * sizeof(float);
+constexpr int kRelayBytes = kRelaySlots * (kPanelsBytes + kSumsBytes);  // for each cube core
 
 enum class Streaming : uint8_t { basic, double_buffer, large_tile };
 constexpr int kSmallTileBytes = 8 << 10, kLargeTileBytes = 32 << 10;
@@ -145,8 +176,11 @@ void launch_probe(Grid grid, uint8_t* a, uint8_t* b, uint8_t* d, uint8_t* identi
 // Each block reads its operands from its own outputs.
 void launch_cube_peak(Grid grid, uint8_t* outputs, int64_t iterations, DType dtype);
 
+// Each block is a cube core and two vector cores.
+void launch_paired_matmul(Grid grid, uint8_t* relays, const PairedArgs& args);
+
 // For the vector cores.
-void launch_epilogue(Grid grid, uint8_t* sums, uint8_t* bias, uint8_t* c, const EpilogueArgs& args);
+void launch_epilogue(Grid grid, uint8_t* sums, const EpilogueArgs& args);
 void launch_add_relu_mul(Grid grid, uint8_t* x, uint8_t* y, const AddReluMulArgs& args);
 void launch_copy(Grid grid, uint8_t* source, uint8_t* target, const CopyArgs& args);
 void launch_transpose(Grid grid, uint8_t* source, uint8_t* target, const TransposeArgs& args);

@@ -16,58 +16,93 @@
 namespace gpukern::ascend {
 
 template <class T>
+using PanelA = EitherPanel<T, kBlockRows, kPanelDepth<T>, false>;
+template <class T>
+using PanelB = EitherPanel<T, kPanelDepth<T>, kBlockCols, true>;
+template <class T>
+using BlockSums = Sums<kBlockRows, kBlockCols, SumOf<T>>;
+
+// The ends of a core that works alone: it reads the operands where they lie, and stores into c.
+template <class T>
+struct InPlace {
+  PTO_INTERNAL void load_a(PanelA<T> panel_a, const Walk& at) const {
+    const Block& block = at.block();
+    panel_a.load(a + block.a_offset, args.a.leading, block.row, at.k(), block.rows, at.depth());
+  }
+
+  PTO_INTERNAL void load(PanelA<T> panel_a, PanelB<T> panel_b, const Walk& at) const {
+    const Block& block = at.block();
+    load_a(panel_a, at);
+    panel_b.load(b + block.b_offset, args.b.leading, at.k(), block.col, at.depth(), block.cols);
+  }
+
+  PTO_INTERNAL void store(const Block& block, BlockSums<T>& sums) const {
+    if constexpr (sizeof(T) == 1) {
+      store_as<int32_t>(block, sums);
+    } else if (args.out_dtype == DType::f32) {
+      store_as<float>(block, sums);
+    } else {
+      store_as<T>(block, sums);
+    }
+  }
+
+  template <class Out>
+  PTO_INTERNAL void store_as(const Block& block, BlockSums<T>& sums) const {
+    __gm__ Out* corner = as<Out>(c) + block.c_offset + block.row * args.c.leading + block.col;
+    auto global = Global<Out>::matrix(corner, block.rows, block.cols, args.c.leading);
+    if (args.relu) {
+      TSTORE<STPhase::Final, BlockSums<T>, decltype(global), AtomicType::AtomicNone,
+             ReluPreMode::NormalRelu>(global, sums);
+    } else {
+      TSTORE<STPhase::Final>(global, sums);
+    }
+  }
+
+  __gm__ T* a;
+  __gm__ T* b;
+  __gm__ uint8_t* c;
+  const MatmulArgs& args;
+};
+
+// `Ends` loads the panels and stores the sums.
+template <class T, class Ends>
 class Matmul {
  public:
-  PTO_INTERNAL Matmul(__gm__ uint8_t* a, __gm__ uint8_t* b, __gm__ uint8_t* bias, __gm__ uint8_t* c,
-                      const MatmulArgs& args)
-      : a_(as<T>(a)),
-        b_(as<T>(b)),
-        bias_(as<float>(bias)),
-        c_(c),
-        args_(args),
-        next_(get_block_idx()) {}
+  PTO_INTERNAL Matmul(Ends& ends, __gm__ float* bias, const MatmulArgs& args)
+      : ends_(ends), bias_(bias), args_(args) {}
 
   // Loads run one panel ahead of the multiplies, from one block into the next too.
   PTO_INTERNAL void run() {
-    Block ahead;
-    bool more = find_next(ahead);
-    if (!more) return;
+    Walk ahead(args_, kPanelDepth<T>);
+    if (!ahead.more()) return;
     panels_.open();
     slices_.open();
-    int step_ahead = 0;
-    load(ahead, step_ahead);
-    while (more) {
-      const Block block = ahead;
-      const int step = step_ahead++;
-      const bool finishes = step_ahead == block.panels;
-      if (finishes) more = find_next(ahead), step_ahead = 0;
-      if (more) load(ahead, step_ahead);
-      multiply_panels(block, step);
-      if (finishes) store(block);
+    load(ahead);
+    while (ahead.more()) {
+      const Walk at = ahead;
+      ahead.next_panel();
+      if (ahead.more()) load(ahead);
+      auto sums = place<BlockSums<T>>(0, at.block().rows, at.block().cols);
+      multiply_panels(sums, at);
+      if (at.ends_block()) ends_.store(at.block(), sums);
     }
     slices_.close();
     panels_.close();
   }
 
  private:
-  static constexpr int kPanelDepth = kPanelDepthBytes / sizeof(T);
   static constexpr int kSliceDepth = kSliceDepthBytes / sizeof(T);
-  static constexpr uint32_t kPanelABytes = kBlockRows * kPanelDepthBytes;
-  static constexpr uint32_t kL1SlotBytes = (kBlockRows + kBlockCols) * kPanelDepthBytes;
-  static constexpr uint32_t kL0SlotBytes = 32 << 10;
+  static constexpr uint32_t kL1SlotBytes = kPanelsBytes, kL0SlotBytes = 32 << 10;
   // With fewer fractals of c, a multiply can read sums that the last has not yet written.
   static constexpr int kFractalsToHideLatency = 10;
 
-  using PanelA = EitherPanel<T, kBlockRows, kPanelDepth, false>;
-  using PanelB = EitherPanel<T, kPanelDepth, kBlockCols, true>;
   using SliceA = Left<T, kBlockRows, kSliceDepth>;
   using SliceB = Right<T, kSliceDepth, kBlockCols>;
-  using BlockSums = Sums<kBlockRows, kBlockCols, SumOf<T>>;
 
-  PTO_INTERNAL PanelA panel_a(int slot) const {
+  PTO_INTERNAL PanelA<T> panel_a(int slot) const {
     return {slot * kL1SlotBytes, args_.a_column_major};
   }
-  PTO_INTERNAL PanelB panel_b(int slot) const {
+  PTO_INTERNAL PanelB<T> panel_b(int slot) const {
     return {slot * kL1SlotBytes + kPanelABytes, args_.b_column_major};
   }
 
@@ -75,26 +110,11 @@ class Matmul {
     return 2 * kL1SlotBytes + slot * kBlockCols * sizeof(float);
   }
 
-  PTO_INTERNAL bool find_next(Block& block) {
-    for (const int64_t blocks = count_blocks(args_); next_ < blocks;) {
-      block = locate_block(args_, next_, kPanelDepth);
-      next_ += get_block_num();
-      if (!args_.upper_only || block.row < block.col + block.cols) return true;
-    }
-    return false;
-  }
-
-  PTO_INTERNAL static int64_t k_of(const Block& block, int step) {
-    return block.k_begin + int64_t{(block.first_panel + step) % block.panels} * kPanelDepth;
-  }
-
-  PTO_INTERNAL void load(const Block& block, int step) {
-    const int64_t k = k_of(block, step);
-    const int depth = at_most(kPanelDepth, block.k_end - k);
+  PTO_INTERNAL void load(const Walk& at) {
     const int slot = panels_.acquire();
-    panel_a(slot).load(a_ + block.a_offset, args_.a.leading, block.row, k, block.rows, depth);
-    panel_b(slot).load(b_ + block.b_offset, args_.b.leading, k, block.col, depth, block.cols);
-    if (args_.has_bias && step == 0) {
+    ends_.load(panel_a(slot), panel_b(slot), at);
+    if (args_.has_bias && at.starts_block()) {
+      const Block& block = at.block();
       auto biases = place<Biases<TileType::Mat>>(bias_address(slot), 1, block.cols);
       auto global = Global<float>::matrix(bias_ + block.col, 1, block.cols, block.cols);
       TLOAD(biases, global);
@@ -104,10 +124,8 @@ class Matmul {
 
   // The sizes are exact, so the cube ignores the rest of each fractal, which may hold NaN. The unit
   // flag also asks that a multiply be the size of its store.
-  PTO_INTERNAL void multiply_panels(const Block& block, int step) {
-    const int rows = block.rows, cols = block.cols;
-    const int panel_depth = at_most(kPanelDepth, block.k_end - k_of(block, step));
-    auto sums = place<BlockSums>(0, rows, cols);
+  PTO_INTERNAL void multiply_panels(BlockSums<T>& sums, const Walk& at) {
+    const int rows = at.block().rows, cols = at.block().cols, panel_depth = at.depth();
     const int panel = panels_.take();
     for (int offset = 0; offset < panel_depth; offset += kSliceDepth) {
       const int depth = at_most(kSliceDepth, panel_depth - offset);
@@ -116,7 +134,7 @@ class Matmul {
       auto b = place_slice<SliceB>(address, depth, cols);
       panel_a(panel).extract(a, 0, offset);
       panel_b(panel).extract(b, offset, 0);
-      const bool first = step == 0 && offset == 0;
+      const bool first = at.starts_block() && offset == 0;
       if (first && args_.has_bias) {
         // A block with a bias has two slices or more, so the last block's first multiply is over.
         auto table = place<Biases<TileType::Bias>>(0, 1, cols);
@@ -126,7 +144,7 @@ class Matmul {
       slices_.publish();
 
       slices_.take();
-      if (step + 1 == block.panels && offset + depth == panel_depth) {
+      if (at.ends_block() && offset + depth == panel_depth) {
         multiply<AccPhase::Final>(sums, a, b, first);
       } else {
         multiply<AccPhase::Partial>(sums, a, b, first);
@@ -140,7 +158,7 @@ class Matmul {
   // The phases are the hardware's unit flag, which orders M and FIX piece by piece: the store
   // follows the last multiply through L0C, and the next block's first multiply follows the store.
   template <AccPhase kPhase>
-  PTO_INTERNAL void multiply(BlockSums& sums, SliceA& a, SliceB& b, bool first) const {
+  PTO_INTERNAL void multiply(BlockSums<T>& sums, SliceA& a, SliceB& b, bool first) const {
     if constexpr (sizeof(T) > 1) {
       if (first && args_.has_bias) {
         auto table = place<Biases<TileType::Bias>>(0, 1, sums.GetValidCol());
@@ -155,35 +173,9 @@ class Matmul {
     }
   }
 
-  PTO_INTERNAL void store(const Block& block) {
-    if constexpr (sizeof(T) == 1) {
-      store_as<int32_t>(block);
-    } else if (args_.out_dtype == DType::f32) {
-      store_as<float>(block);
-    } else {
-      store_as<T>(block);
-    }
-  }
-
-  template <class Out>
-  PTO_INTERNAL void store_as(const Block& block) {
-    __gm__ Out* corner = as<Out>(c_) + block.c_offset + block.row * args_.c.leading + block.col;
-    auto global = Global<Out>::matrix(corner, block.rows, block.cols, args_.c.leading);
-    auto sums = place<BlockSums>(0, block.rows, block.cols);
-    if (args_.relu) {
-      TSTORE<STPhase::Final, BlockSums, decltype(global), AtomicType::AtomicNone,
-             ReluPreMode::NormalRelu>(global, sums);
-    } else {
-      TSTORE<STPhase::Final>(global, sums);
-    }
-  }
-
-  __gm__ T* a_;
-  __gm__ T* b_;
+  Ends& ends_;
   __gm__ float* bias_;
-  __gm__ uint8_t* c_;
   const MatmulArgs& args_;
-  int64_t next_;  // block
   Ring<PIPE_MTE2, PIPE_MTE1> panels_;
   Ring<PIPE_MTE1, PIPE_M> slices_;
 };
@@ -193,7 +185,8 @@ PTO_INTERNAL void matmul(__gm__ uint8_t* a, __gm__ uint8_t* b, __gm__ uint8_t* b
                          __gm__ uint8_t* c, const MatmulArgs& args) {
   reset_extraction();
   if (args.hf32) allow_hf32();
-  Matmul<T> kernel(a, b, bias, c, args);
+  InPlace<T> ends{as<T>(a), as<T>(b), c, args};
+  Matmul<T, InPlace<T>> kernel(ends, as<float>(bias), args);
   kernel.run();
 }
 

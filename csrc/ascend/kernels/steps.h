@@ -10,11 +10,6 @@ namespace gpukern::ascend {
 constexpr uint32_t kScratch = kFirstRun,
                    kFirstFreeRun = kScratch + kRunBytes;  // two runs of floats
 
-// Vector instructions overlap, so each of these waits for the one before.
-#define GPUKERN_VECTOR(instruction) \
-  instruction;                      \
-  pipe_barrier(PIPE_V)
-
 // x / (1 + e^-y), which overwrites y. From -1024 down the weight is 0, and stopping x keeps
 // -infinity from making NaN.
 template <class Floats>
@@ -67,7 +62,7 @@ PTO_INTERNAL void activate_run(Activation activation, uint32_t address, int coun
       weigh(x, y);
       break;
   }
-  settle();
+  pipe_barrier(PIPE_V);
 }
 
 // False if the vector unit has no instruction for it.

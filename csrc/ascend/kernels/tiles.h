@@ -18,7 +18,11 @@ PTO_INTERNAL int64_t offset_of(const Strides& strides, int64_t product, int64_t 
 }
 
 template <class T>
-PTO_INTERNAL __gm__ T* as(__gm__ uint8_t* bytes) {
+constexpr int kPanelDepth = kPanelDepthBytes / sizeof(T);
+
+// From a pointer or an address.
+template <class T, class Bytes>
+PTO_INTERNAL __gm__ T* as(Bytes bytes) {
   return reinterpret_cast<__gm__ T*>(bytes);
 }
 

@@ -82,9 +82,7 @@ PTO_INTERNAL void store_elements(const ArrayArgs& array, int64_t first, uint32_t
 
 template <class To, class From>
 PTO_INTERNAL void convert_by_vector(uint32_t target, uint32_t source, int count) {
-  auto from = Run<From>::at(source, count);
-  auto to = Run<To>::at(target, count);
-  TCVT(to, from, sizeof(To) > sizeof(From) ? RoundMode::CAST_NONE : RoundMode::CAST_RINT);
+  convert<To, From, kRunLength>(target, source, count);
 }
 
 // uint8_t stands for bool.
@@ -98,31 +96,33 @@ PTO_INTERNAL void convert_by_scalars(uint32_t target, uint32_t source, int count
   }
 }
 
-// A byte is a small integer, which float16 holds. So the vector unit can work out the bits of the
-// float16 that a float8 stands for; see Float8::as_half.
-PTO_INTERNAL void widen_bytes(uint32_t target, DType dtype, int count) {
-  constexpr uint32_t kValue = kSpread, kNegative = kValue + kRunBytes, kNan = kNegative + kRunBytes;
-  auto value = Run<half>::at(kValue, count), negative = Run<half>::at(kNegative, count),
-       nan = Run<half>::at(kNan, count);
-  convert_by_vector<half, int8_t>(kValue, kPacked, count), settle();
+// int8 or float8 to float16, which holds them exactly. A byte is a small integer, so the vector
+// unit can work out the bits of the float16 that a float8 stands for; see Float8::as_half. That
+// takes twice the target's room as `scratch`.
+template <int Length>
+PTO_INTERNAL void bytes_to_halves(uint32_t target, uint32_t source, uint32_t scratch, DType dtype,
+                                  int count) {
+  using Halves = Line<half, Length>;
+  auto value = Halves::at(target, count), negative = Halves::at(scratch, count),
+       nan = Halves::at(scratch + Halves::kBytes, count);
+  GPUKERN_VECTOR((convert<half, int8_t, Length>(target, source, count)));
+  if (dtype == DType::i8) return;
   if (dtype == DType::e4m3) {
-    TMULS(negative, value, half(-128.0f)), settle();
-    TMAXS(negative, negative, half(0.0f)), settle();
-    TMINS(negative, negative, half(128.0f)), settle();  // 128 if the sign bit is set
-    TADD(nan, value, negative), settle();               // the other seven bits
-    TADDS(nan, nan, half(-126.0f)), settle();
-    TMAXS(nan, nan, half(0.0f)), settle();
-    TMULS(nan, nan, half(128.0f)), settle();  // 128 if they are all ones
-    TSUB(value, value, negative), settle();
-    TADD(value, value, nan), settle();
+    GPUKERN_VECTOR(TMULS(negative, value, half(-128.0f)));
+    GPUKERN_VECTOR(TMAXS(negative, negative, half(0.0f)));
+    GPUKERN_VECTOR(TMINS(negative, negative, half(128.0f)));  // 128 if the sign bit is set
+    GPUKERN_VECTOR(TADD(nan, value, negative));               // the other seven bits
+    TSUB(value, value, negative);
+    GPUKERN_VECTOR(TADDS(nan, nan, half(-126.0f)));
+    GPUKERN_VECTOR(TMAXS(nan, nan, half(0.0f)));
+    GPUKERN_VECTOR(TMULS(nan, nan, half(128.0f)));  // 128 if they are all ones
+    GPUKERN_VECTOR(TADD(value, value, nan));
   }
-  if (dtype != DType::i8) {
-    TMULS(negative, value, half(dtype == DType::e4m3 ? 128.0f : 256.0f)), settle();
-    convert_by_vector<int16_t, half>(kValue, kNegative, count), settle();
+  GPUKERN_VECTOR(TMULS(negative, value, half(dtype == DType::e4m3 ? 128.0f : 256.0f)));
+  GPUKERN_VECTOR((convert<int16_t, half, Length>(target, scratch, count)));
+  if (dtype == DType::e4m3) {
+    GPUKERN_VECTOR(TMULS(value, value, half(Float8<4>::kHalfFactor)));
   }
-  convert_by_vector<float, half>(target, kValue, count), settle();
-  auto wide = Run<float>::at(target, count);
-  if (dtype == DType::e4m3) TMULS(wide, wide, Float8<4>::kHalfFactor);
 }
 
 PTO_INTERNAL bool is_byte(DType dtype) {
@@ -131,8 +131,10 @@ PTO_INTERNAL bool is_byte(DType dtype) {
 
 template <class Value>
 PTO_INTERNAL void widen(uint32_t target, DType dtype, int count) {
-  if (std::is_same<Value, float>::value && dtype != DType::i4)
-    return widen_bytes(target, dtype, count);
+  if (std::is_same<Value, float>::value && dtype != DType::i4) {
+    bytes_to_halves<kRunLength>(kSpread, kPacked, kSpread + kRunBytes, dtype, count);
+    return convert_by_vector<float, half>(target, kSpread, count);
+  }
   __ubuf__ Value* const to = scalars<Value>(target);
   __ubuf__ int8_t* const from = scalars<int8_t>(kPacked);
   for (int i = 0; i < count; ++i)

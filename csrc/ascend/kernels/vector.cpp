@@ -9,10 +9,9 @@
 #include "ascend/kernels/vector_probes.h"
 #endif
 
-extern "C" __global__ AICORE void gpukern_epilogue(__gm__ uint8_t* sums, __gm__ uint8_t* bias,
-                                                   __gm__ uint8_t* c,
+extern "C" __global__ AICORE void gpukern_epilogue(__gm__ uint8_t* sums,
                                                    gpukern::ascend::EpilogueArgs args) {
-  GPUKERN_ON_CORE_AS(args.out_dtype, epilogue, sums, bias, c, args)
+  GPUKERN_ON_CORE(epilogue(sums, args));
 }
 
 extern "C" __global__ AICORE void gpukern_add_relu_mul(__gm__ uint8_t* x, __gm__ uint8_t* y,
@@ -45,9 +44,8 @@ extern "C" __global__ AICORE void gpukern_empty(int64_t /*unused*/) {}
 
 namespace gpukern::ascend {
 
-void launch_epilogue(Grid grid, uint8_t* sums, uint8_t* bias, uint8_t* c,
-                     const EpilogueArgs& args) {
-  GPUKERN_LAUNCH(gpukern_epilogue, grid, sums, bias, c, args);
+void launch_epilogue(Grid grid, uint8_t* sums, const EpilogueArgs& args) {
+  GPUKERN_LAUNCH(gpukern_epilogue, grid, sums, args);
 }
 
 void launch_add_relu_mul(Grid grid, uint8_t* x, uint8_t* y, const AddReluMulArgs& args) {

@@ -54,24 +54,27 @@ using Line = Lines<T, 1, Cols>;
 // PTO's instructions assume a full mask, and the last kernel on this core may have left another.
 PTO_INTERNAL void reset_vector_mask() { set_vector_mask(-1, -1); }
 
-// out = (relu ? max(sums, 0) : sums) * scale, rounded once. `sums` is overwritten.
-template <class T, int Cols>
-PTO_INTERNAL void activate(uint32_t out_address, uint32_t sums_address, int count, bool relu,
-                           float scale) {
-  auto sums = Line<float, Cols>::at(sums_address, count);
-  auto out = Line<T, Cols>::at(out_address, count);
-  if (relu) {
-    TMAXS(sums, sums, 0.0f);  // The maximum keeps NaN.
-    pipe_barrier(PIPE_V);
-  }
-  if constexpr (std::is_same<T, float>::value) {
-    TMULS(out, sums, scale);
-  } else {
-    TMULS(sums, sums, scale);
-    pipe_barrier(PIPE_V);
-    TCVT(out, sums, RoundMode::CAST_RINT);
-  }
-  pipe_barrier(PIPE_V);  // The next tile reuses `sums`.
+// Vector instructions overlap, so each of these waits for the one before.
+#define GPUKERN_VECTOR(instruction) \
+  instruction;                      \
+  pipe_barrier(PIPE_V)
+
+// Between the first `count` elements of two buffers that each hold `Length`.
+template <class To, class From, int Length>
+PTO_INTERNAL void convert(uint32_t target, uint32_t source, int count) {
+  auto from = Line<From, Length>::at(source, count);
+  auto to = Line<To, Length>::at(target, count);
+  TCVT(to, from, sizeof(To) > sizeof(From) ? RoundMode::CAST_NONE : RoundMode::CAST_RINT);
+}
+
+// Multiplies each line of a tile by its own factor. PTO spreads them in the buffer's last 8 KiB.
+template <int Rows>
+using Factors = pto::Tile<TileType::Vec, float, Rows, 1, BLayout::ColMajor, DYNAMIC, DYNAMIC>;
+template <int Rows, int Cols>
+PTO_INTERNAL void scale_lines(uint32_t address, uint32_t factors_address, int width, int lines) {
+  auto tile = Lines<float, Rows, Cols>::at(address, width, lines);
+  auto factors = place<Factors<Rows>>(factors_address, lines, 1);
+  GPUKERN_VECTOR(TROWEXPANDMUL(tile, tile, factors));
 }
 
 }  // namespace gpukern::ascend

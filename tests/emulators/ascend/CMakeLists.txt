@@ -15,7 +15,7 @@ set(backend ${PROJECT_SOURCE_DIR}/csrc/ascend)
 # C++20, check with assertions, and keep tiles of any type in buffers of bytes.
 function(gpukern_add_ascend_kernels target header)
   add_library(${target} OBJECT ${backend}/kernels/cube.cpp ${backend}/kernels/operations.cpp
-    ${backend}/kernels/vector.cpp)
+    ${backend}/kernels/paired.cpp ${backend}/kernels/vector.cpp)
   set_target_properties(${target} PROPERTIES CXX_STANDARD 20)
   target_include_directories(${target} SYSTEM PUBLIC ${pto})
   target_link_libraries(${target} PUBLIC gpukern_common)
@@ -29,7 +29,8 @@ endfunction()
 gpukern_add_ascend_kernels(gpukern_ascend_simulated simulator.h -O1)
 gpukern_add_vendor_module(ascend
   ${backend}/acl.cpp ${backend}/device.cpp ${backend}/enqueue.cpp ${backend}/queue.cpp
-  ${backend}/operations.cpp ${backend}/table.cpp acl_devices.cpp acl_memory.cpp acl_streams.cpp checker.cpp)
+  ${backend}/operations.cpp ${backend}/products.cpp ${backend}/table.cpp
+  acl_devices.cpp acl_memory.cpp acl_streams.cpp checker.cpp pairing.cpp)
 target_include_directories(_ascend SYSTEM PRIVATE ${acl})
 # FUNC_VISIBILITY exports the stand-in, for tests that play another library in the process.
 target_compile_definitions(_ascend PRIVATE GPUKERN_ASCEND_EMULATED FUNC_VISIBILITY)
@@ -37,7 +38,7 @@ target_link_libraries(_ascend PRIVATE gpukern_ascend_simulated ${CMAKE_DL_LIBS})
 target_link_options(_ascend PRIVATE LINKER:-Bsymbolic-functions)
 
 gpukern_add_ascend_kernels(gpukern_ascend_modelled cost_model.h -O0)
-add_library(ascend_cost_model MODULE trace.cpp ${backend}/enqueue.cpp)
+add_library(ascend_cost_model MODULE trace.cpp ${backend}/enqueue.cpp ${backend}/products.cpp)
 set_target_properties(ascend_cost_model PROPERTIES CXX_STANDARD 20)
 target_link_libraries(ascend_cost_model PRIVATE gpukern_ascend_modelled)
 target_link_options(ascend_cost_model PRIVATE LINKER:-Bsymbolic-functions)

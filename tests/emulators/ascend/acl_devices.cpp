@@ -151,6 +151,13 @@ const char* aclGetRecentErrMsg() {
 #pragma GCC visibility push(default)
 extern "C" {
 
+int32_t rtGetC2cCtrlAddr(uint64_t* address, uint32_t* bytes) {
+  return acl_call(__func__, [=] {
+    current_context();
+    *address = kFlagsAddress, *bytes = 32;
+  });
+}
+
 void emulator_set(const char* name, int64_t value) {
   acl_call(__func__, [=] { state.settings[name] = value; });
 }

@@ -50,6 +50,7 @@ struct Event {
 
 auto& streams = *new std::map<aclrtStream, std::shared_ptr<Stream>>;
 auto& events = *new std::map<aclrtEvent, std::unique_ptr<Event>>;
+int launches = 0;
 
 const std::shared_ptr<Stream>& stream_at(aclrtStream handle) {
   static auto& defaults = *new std::map<Context*, aclrtStream>;
@@ -88,6 +89,7 @@ void enqueue_kernel(void* stream, uint32_t blocks, std::function<void()> kernel)
   acl_call("launch", [&] {
     require(blocks >= 1 && blocks <= 65535, "a launch has 1 to 65535 blocks");
     enqueue(stream, std::move(kernel));
+    ++launches;
   });
 }
 
@@ -177,3 +179,5 @@ aclError aclrtEventElapsedTime(float* milliseconds, aclrtEvent start, aclrtEvent
     *milliseconds = elapsed.count();
   });
 }
+
+extern "C" __attribute__((visibility("default"))) int emulator_launches() { return launches; }

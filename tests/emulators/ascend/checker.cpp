@@ -1,7 +1,6 @@
 #include "checker.h"
 
 #include <algorithm>
-#include <array>
 #include <cstring>
 #include <optional>
 #include <set>
@@ -19,9 +18,6 @@ constexpr int64_t kAlignments[] = {32, 32, 512, 512, 1024};
 constexpr int kFlagIds = 6;                 // 6 and 7 are reserved
 constexpr int kFractalsToHideLatency = 10;  // in a multiply that needs no barrier after it
 
-// For each pipe, how many of its instructions are known to be complete.
-using Clock = std::array<int64_t, kPipes>;
-
 struct Access {
   const char* name;
   Region region;
@@ -35,8 +31,8 @@ struct Flag {
   int64_t cleared_at = 0;        // the waiting pipe's tick
 };
 
-// One kernel runs at a time, under the runtime's lock.
-struct Core {
+// One core runs at a time, under the runtime's lock.
+thread_local struct Core {
   Clock issued{};
   std::array<Clock, kPipes> known{};
   std::vector<Access> accesses[kBuffers];
@@ -54,10 +50,6 @@ struct Experiment {
 };
 std::optional<Experiment> experiment;
 
-std::string name_of(Site site) {
-  return std::string(std::strrchr(site.file, '/') + 1) + ":" + std::to_string(site.line);
-}
-
 std::string name_of_flag(int from, int to, int id) {
   return std::string("flag ") + kPipeNames[from] + ">" + kPipeNames[to] + " " + std::to_string(id);
 }
@@ -71,25 +63,7 @@ bool skips_flag(const char* action, int from, int to, int id, Site site) {
          is_dropped(action + (" " + pipes) + " " + name_of(site));
 }
 
-void join(Clock& clock, const Clock& other) {
-  for (int pipe = 0; pipe < kPipes; ++pipe) clock[pipe] = std::max(clock[pipe], other[pipe]);
-}
-
-// What is known once everything that `pipe` has been given is complete.
-Clock after(int pipe) {
-  Clock clock = core.known[pipe];
-  clock[pipe] = core.issued[pipe];
-  return clock;
-}
-
 int64_t end_of(const Region& r) { return r.begin + (r.count - 1) * r.stride + r.length; }
-
-bool overlap(const Region& x, const Region& y) {
-  if (x.begin >= end_of(y) || y.begin >= end_of(x)) return false;
-  if (x.stride != y.stride) return true;
-  const int64_t shift = ((y.begin - x.begin) % x.stride + x.stride) % x.stride;
-  return shift < x.length || shift + y.length > x.stride;  // Else their runs interleave.
-}
 
 void check_order(const Access& now) {
   const Buffer buffer = now.region.buffer;
@@ -122,6 +96,27 @@ void remember(const Access& now) {
 bool uses_unit_flag(UnitFlag flag) { return flag != UnitFlag::none && !is_dropped("unit flag"); }
 
 }  // namespace
+
+std::string name_of(Site site) {
+  return std::string(std::strrchr(site.file, '/') + 1) + ":" + std::to_string(site.line);
+}
+
+void join(Clock& clock, const Clock& other) {
+  for (int pipe = 0; pipe < kPipes; ++pipe) clock[pipe] = std::max(clock[pipe], other[pipe]);
+}
+
+Clock after(int pipe) {
+  Clock clock = core.known[pipe];
+  clock[pipe] = core.issued[pipe];
+  return clock;
+}
+
+bool overlap(const Region& x, const Region& y) {
+  if (x.begin >= end_of(y) || y.begin >= end_of(x)) return false;
+  if (x.stride != y.stride) return true;
+  const int64_t shift = ((y.begin - x.begin) % x.stride + x.stride) % x.stride;
+  return shift < x.length || shift + y.length > x.stride;  // Else their runs interleave.
+}
 
 void report(const std::string& finding) {
   if (!experiment) throw Fault(finding);

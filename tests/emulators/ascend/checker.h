@@ -3,6 +3,7 @@
 // flag carries from its set to its wait. A finding is a Fault.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <initializer_list>
 #include <string>
@@ -11,7 +12,7 @@ namespace ascend_emulator::checker {
 
 // Numbered as the simulator numbers them.
 enum Pipe { kScalar, kVector, kMte1, kMte2, kMte3, kCube, kAll, kFix, kPipes };
-enum Buffer { kUnified, kL1, kL0A, kL0B, kL0C, kBuffers };
+enum Buffer { kUnified, kL1, kL0A, kL0B, kL0C, kBuffers, kGlobal };
 enum class UnitFlag { none = 0, partial = 2, final = 3 };
 
 // `count` runs of `length` bytes, `stride` apart.
@@ -24,6 +25,15 @@ struct Site {
   const char* file;
   int line;
 };
+
+// For each pipe, how many of its instructions are known to be complete.
+using Clock = std::array<int64_t, kPipes>;
+
+std::string name_of(Site site);
+bool overlap(const Region& x, const Region& y);
+void join(Clock& clock, const Clock& other);
+// What is known once everything that `pipe` has been given is complete.
+Clock after(int pipe);
 
 // Throws a Fault, unless an experiment is on.
 void report(const std::string& finding);

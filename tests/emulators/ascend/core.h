@@ -14,6 +14,9 @@ struct Fault : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+// Where the stand-in says that the flags between cores are.
+constexpr uint64_t kFlagsAddress = 0xf1a95000;
+
 void enqueue_kernel(void* stream, uint32_t blocks, std::function<void()> kernel);
 
 // Throws a Fault unless the bytes lie within one live allocation on the device.

@@ -26,6 +26,7 @@ void printf(const char* format, Arguments... arguments) {
 
 // This mode leaves these out.
 #include <pto/npu/a2a3/TExpandS.hpp>
+#include <pto/npu/a2a3/TRowExpandMul.hpp>
 inline void set_l1_3d_size(uint64_t) {}
 
 #include "trace.h"
@@ -34,13 +35,21 @@ inline int64_t get_block_idx() { return ascend_emulator::traced_block; }
 inline int64_t get_block_num() { return ascend_emulator::traced_blocks; }
 
 #define GPUKERN_LAUNCH(kernel, grid, ...) \
-  ascend_emulator::trace_launch(#kernel, (grid).blocks, [&] { kernel(__VA_ARGS__); })
+  ascend_emulator::trace_launch(#kernel, (grid).blocks, 1, [&] { kernel(__VA_ARGS__); })
+#define GPUKERN_LAUNCH_PAIRED(kernel, grid, ...) \
+  ascend_emulator::trace_launch(#kernel, (grid).blocks, 3, [&] { kernel(__VA_ARGS__); })
+#define GPUKERN_IS_CUBE (ascend_emulator::traced_core == 0)
+#define GPUKERN_IS_VECTOR (!GPUKERN_IS_CUBE)
+#define get_subblockid() (ascend_emulator::traced_core / 2)
 
 // PTO records only what happens within an instruction.
 #define TRACED(name, ...) (pto::mocker::PtoInstrScope(#name), ::name(__VA_ARGS__))
 #define set_flag(...) TRACED(set_flag, __VA_ARGS__)
 #define wait_flag(...) TRACED(wait_flag, __VA_ARGS__)
 #define pipe_barrier(...) TRACED(pipe_barrier, __VA_ARGS__)
+#define ffts_cross_core_sync(...) TRACED(ffts_cross_core_sync, __VA_ARGS__)
+#define wait_flag_dev(...) TRACED(wait_flag_dev, __VA_ARGS__)
+#define vconv_s42f16(...) TRACED(vconv_s42f16, __VA_ARGS__)
 
 // Scalar accesses would touch buffers, which this mode does not have.
 #define GetValue(index) GetValidRow()

@@ -42,4 +42,5 @@ template <class... Arguments>
 void dcci(Arguments...) {}
 
 #define GPUKERN_LAUNCH(kernel, grid, ...) static_cast<void>(kernel)
+#define GPUKERN_LAUNCH_PAIRED GPUKERN_LAUNCH
 int64_t get_block_idx(), get_block_num();

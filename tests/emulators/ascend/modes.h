@@ -6,6 +6,7 @@
 #include <string>
 
 #include "checker.h"
+#include "core.h"
 
 namespace ascend_emulator {
 
@@ -16,11 +17,11 @@ struct Modes {
   bool has(ControlBit bit) const { return control >> bit & 1; }
 
   uint64_t control = uint64_t{1} << kHf32Bit | uint64_t{1} << kCountingMaskBit;
-  uint64_t l1_boundary = 1024, padding = 1;
+  uint64_t l1_boundary = 1024, padding = 1, flags_address = 0;
   bool atomic = true, full_mask = false;
 };
 
-inline Modes modes;
+inline thread_local Modes modes;
 
 inline void require_mode(bool holds, const char* instruction, const char* otherwise) {
   if (!holds) checker::report(std::string("wrong mode: ") + instruction + " " + otherwise);
@@ -43,6 +44,10 @@ inline void require_multiply_modes(bool unit_flag) {
 inline void require_vector_modes(const char* name) {
   require_mode(modes.full_mask && !modes.has(kCountingMaskBit), name, "would skip lanes");
   require_mode(modes.has(kInfNanBit), name, "would saturate");
+}
+
+inline void require_signal_modes() {
+  require_mode(modes.flags_address == kFlagsAddress, "a flag between cores", "would go astray");
 }
 
 // Other libraries' kernels count on these three being as they left them.
@@ -71,6 +76,7 @@ inline void set_ctrl(uint64_t control) {
 inline void set_atomic_none() { write_mode("atomics", modes.atomic, false); }
 inline void set_l1_3d_size(uint64_t bytes) { write_mode("boundary", modes.l1_boundary, bytes); }
 inline void set_padding(uint64_t value) { write_mode("padding", modes.padding, value); }
+inline void set_ffts_base_addr(uint64_t flags) { write_mode("flags", modes.flags_address, flags); }
 inline void set_mask_norm() {
   write_mode("counting", modes.control, modes.control & ~(uint64_t{1} << kCountingMaskBit));
 }

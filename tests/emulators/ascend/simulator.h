@@ -15,6 +15,7 @@
 #include "checker.h"
 #include "core.h"
 #include "modes.h"
+#include "pairing.h"
 
 namespace ascend_emulator {
 
@@ -31,21 +32,28 @@ inline char* base_of(Buffer buffer) {
 }
 
 // Buffers start as NaN, where the simulator's would be zero.
+template <class Kernel>
+void run_on_core(uint32_t block, const Kernel& kernel) {
+  for (Buffer buffer : {kUnified, kL1, kL0A, kL0B, kL0C}) {
+    char* const base = base_of(buffer);
+    std::memset(base, 0xff, pto::NPUMemoryModel::Instance().GetSizes()[buffer]);
+  }
+  const pto::cpu_sim::ScopedExecutionContext context(block, pairing::this_core / 2);
+  modes = {};
+  begin_block();
+  kernel();
+  require_restored_modes();
+  end_block();
+}
+
 template <class... Parameters, class... Arguments>
-void launch(void (*kernel)(Parameters...), uint32_t blocks, void* stream, Arguments... arguments) {
+void launch(bool paired, void (*kernel)(Parameters...), uint32_t blocks, void* stream,
+            Arguments... arguments) {
   enqueue_kernel(stream, blocks, [=] {
     block_count = blocks;
     for (uint32_t block = 0; block < blocks; ++block) {
-      for (Buffer buffer : {kUnified, kL1, kL0A, kL0B, kL0C}) {
-        char* const base = base_of(buffer);
-        std::memset(base, 0xff, pto::NPUMemoryModel::Instance().GetSizes()[buffer]);
-      }
-      const pto::cpu_sim::ScopedExecutionContext context(block, 0);
-      modes = {};
-      begin_block();
-      kernel(arguments...);
-      require_restored_modes();
-      end_block();
+      const auto body = [&] { run_on_core(block, [&] { kernel(arguments...); }); };
+      paired ? pairing::run(body) : body();
     }
   });
 }
@@ -65,6 +73,7 @@ Region region_of(Tile& tile) {
     throw Fault("a tile's size in use is empty or too large");
   }
   const auto pieces = [](int64_t elements) { return (elements * kSize + 31) / 32; };
+  if (kBuffer == kUnified && !Tile::isRowMajor) return {kBuffer, begin, kBytes, kBytes, 1};
   if (kBuffer == kUnified) return {kBuffer, begin, pieces(cols) * 32, Tile::Cols * kSize, rows};
   if (kBuffer != kL1 || !Tile::isBoxedLayout) return {kBuffer, begin, kBytes, kBytes, 1};
   if (Tile::isRowMajor) return {kBuffer, begin, cols * 32, Tile::Cols * 32, pieces(rows)};
@@ -96,11 +105,14 @@ struct Extent {
     }
     if (reinterpret_cast<uintptr_t>(global.data()) % size != 0) throw Fault("misaligned elements");
     require_device_memory(global.data(), (offset(rows - 1, cols - 1) + 1) * size);
+    region = {kGlobal, reinterpret_cast<intptr_t>(global.data()), (by_columns ? rows : cols) * size,
+              leading * size, by_columns ? cols : rows};
   }
 
   int64_t offset(int64_t row, int64_t col) const { return row * row_stride + col * col_stride; }
 
   int rows, cols, row_stride, col_stride;
+  Region region;
 };
 
 // The simulator's TLOAD first zeroes the whole tile, which hardware does not; this is the rest.
@@ -108,6 +120,7 @@ template <class Tile, class Global>
 void checked_load(Tile& tile, Global& global) {
   const Extent e(tile, global);
   on_instruction("TLOAD", kMte2, {}, {region_of(tile)});
+  pairing::on_global(kMte2, e.region, /*writes=*/false);
   if (Tile::Loc == TileType::Mat && !Tile::isBoxedLayout && e.cols * sizeof(*global.data()) % 32) {
     throw Fault("misaligned: a plain load to L1 takes whole blocks");
   }
@@ -136,6 +149,7 @@ void checked_store(Global& global, Tile& tile) {
   } else {
     on_instruction("TSTORE", kMte3, {region_of(tile)}, {});
   }
+  pairing::on_global(Tile::Loc == TileType::Acc ? kFix : kMte3, e.region, /*writes=*/true);
   if constexpr (kAtomic == pto::AtomicType::AtomicAdd) {
     for (int row = 0; row < e.rows; ++row) {
       for (int col = 0; col < e.cols; ++col) {
@@ -174,6 +188,33 @@ void checked_transpose(Square& target, Square& source, Square& scratch) {
   require_vector_modes("TTRANS");
   on_instruction("TTRANS", kVector, {region_of(source)}, {region_of(target), region_of(scratch)});
   pto::TTRANS(target, source, scratch);
+}
+
+// Device code first spreads the factors, in the last 8 KiB of the buffer.
+template <class Lines, class Factors>
+void checked_scale_lines(Lines& target, Lines& source, Factors& factors) {
+  require_vector_modes("TROWEXPANDMUL");
+  on_instruction("TROWEXPANDMUL", kVector, {region_of(source), region_of(factors)},
+                 {region_of(target), {kUnified, 184 << 10, 8 << 10, 8 << 10, 1}});
+  pto::TROWEXPANDMUL(target, source, factors);
+}
+
+// The simulator has no int4. Each repeat turns 64 bytes into 128 values, low bits first.
+inline void checked_widen_int4(half* target, void* source, uint8_t repeats, int target_step,
+                               int source_step, int target_blocks, int source_blocks) {
+  if (target_step != 1 || source_step != 1 || target_blocks != 8 || source_blocks != 2) {
+    throw Fault("the emulator widens int4 only between dense buffers");
+  }
+  const auto region = [](void* data, int64_t bytes) {
+    return Region{kUnified, static_cast<char*>(data) - base_of(kUnified), bytes, bytes, 1};
+  };
+  require_vector_modes("vconv_s42f16");
+  on_instruction("vconv_s42f16", kVector, {region(source, 64 * repeats)},
+                 {region(target, 256 * repeats)});
+  for (int i = 0; i < 128 * repeats; ++i) {
+    const int8_t both = static_cast<int8_t*>(source)[i / 2];
+    target[i] = static_cast<half>((i % 2 ? both : static_cast<int8_t>(both << 4)) >> 4);
+  }
 }
 
 // The simulator has no HF32.
@@ -252,13 +293,21 @@ inline void on_scalar(const char* name) {
 inline uint32_t get_block_num() { return ascend_emulator::block_count; }
 
 #define GPUKERN_LAUNCH(kernel, grid, ...) \
-  ascend_emulator::launch(kernel, (grid).blocks, (grid).stream, __VA_ARGS__)
+  ascend_emulator::launch(false, kernel, (grid).blocks, (grid).stream, __VA_ARGS__)
+#define GPUKERN_LAUNCH_PAIRED(kernel, grid, ...) \
+  ascend_emulator::launch(true, kernel, (grid).blocks, (grid).stream, __VA_ARGS__)
+#define GPUKERN_IS_CUBE (ascend_emulator::pairing::this_core == ascend_emulator::pairing::kCubeCore)
+#define GPUKERN_IS_VECTOR (!GPUKERN_IS_CUBE)
 
 #undef set_flag
 #undef wait_flag
 #define set_flag(from, to, id) ascend_emulator::on_set(from, to, id, {__FILE__, __LINE__})
 #define wait_flag(from, to, id) ascend_emulator::on_wait(from, to, id, {__FILE__, __LINE__})
 #define pipe_barrier(pipe) ascend_emulator::on_barrier(pipe, {__FILE__, __LINE__})
+#define ffts_cross_core_sync(pipe, message) \
+  (ascend_emulator::require_signal_modes(), \
+   ascend_emulator::pairing::on_raise(pipe, message, {__FILE__, __LINE__}))
+#define wait_flag_dev(flag) ascend_emulator::pairing::on_await(flag, {__FILE__, __LINE__})
 
 #define TLOAD ascend_emulator::checked_load
 #define TSTORE ascend_emulator::checked_store
@@ -268,6 +317,8 @@ inline uint32_t get_block_num() { return ascend_emulator::block_count; }
 #define TMATMUL_BIAS ascend_emulator::checked_biased_multiply
 #define TMOV ascend_emulator::checked_move
 #define TTRANS ascend_emulator::checked_transpose
+#define TROWEXPANDMUL ascend_emulator::checked_scale_lines
+#define vconv_s42f16 ascend_emulator::checked_widen_int4
 #define CHECKED_VECTOR(name, ...) \
   (ascend_emulator::on_vector(#name, __VA_ARGS__), pto::name(__VA_ARGS__))
 #define TABS(...) CHECKED_VECTOR(TABS, __VA_ARGS__)
@@ -284,6 +335,7 @@ inline uint32_t get_block_num() { return ascend_emulator::block_count; }
 #define TMINS(...) CHECKED_VECTOR(TMINS, __VA_ARGS__)
 #define TMUL(...) CHECKED_VECTOR(TMUL, __VA_ARGS__)
 #define TMULS(...) CHECKED_VECTOR(TMULS, __VA_ARGS__)
+#define TROWSUM(...) CHECKED_VECTOR(TROWSUM, __VA_ARGS__)
 #define TSQRT(...) CHECKED_VECTOR(TSQRT, __VA_ARGS__)
 #define TSUB(...) CHECKED_VECTOR(TSUB, __VA_ARGS__)
 #define GPUKERN_ON_SCALAR_ACCESS() ascend_emulator::on_scalar("a scalar access")

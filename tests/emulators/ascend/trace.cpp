@@ -8,7 +8,7 @@
 #include <sstream>
 #include <utility>
 
-#include "ascend/enqueue.h"
+#include "ascend/products.h"
 
 namespace ascend_emulator {
 namespace {
@@ -52,9 +52,11 @@ Matrix matrix(DType dtype, int64_t leading, bool column_major) {
 
 }  // namespace
 
-void trace_launch(const char* kernel, uint32_t blocks, const std::function<void()>& run) {
+void trace_launch(const char* kernel, uint32_t blocks, uint32_t cores,
+                  const std::function<void()>& run) {
   traced_blocks = blocks;
-  for (traced_block = 0; traced_block < blocks; ++traced_block) {
+  for (uint32_t index = 0; index < blocks * cores; ++index) {
+    traced_block = index / cores, traced_core = index % cores;
     pto::mocker::ResetTrace();
     run();
     json << ",[\"" << kernel << "\",";
@@ -93,6 +95,26 @@ const char* trace_matmul(int64_t cores, int64_t dtype, int64_t out_dtype, int64_
   const Tile block{static_cast<int>(block_rows), static_cast<int>(block_cols)};
   return traced(
       [&] { enqueue_matmul({{static_cast<int>(cores), 1}, {}}, p, {block}, kSomewhere); });
+}
+
+// b has a scale for each column and `group` of k. So has a narrow a, for each row. If a is int8, so
+// is b, and neither is widened.
+const char* trace_paired(int64_t a_dtype, int64_t b_dtype, int64_t out_dtype, int64_t m, int64_t n,
+                         int64_t k, int64_t group) {
+  MatmulProblem p;
+  p.dtype = static_cast<DType>(b_dtype);
+  p.out_dtype = static_cast<DType>(out_dtype);
+  p.m = m, p.n = n, p.k = k;
+  p.a = matrix(static_cast<DType>(a_dtype), k, false);
+  p.b = matrix(p.dtype, k, true);
+  p.c = matrix(p.out_dtype, n, false);
+  p.b_scales = {matrix(DType::f32, ceil_div(k, group), false), 1,
+                group < k ? static_cast<int32_t>(group) : Scales::kWhole};
+  if (is_narrow(p.a.element.dtype)) p.a_scales = p.b_scales;
+  const DType cube_type = p.a.element == DType::i8 ? DType::i8 : widened_type_of(p);
+  return traced([&] {
+    enqueue_paired_matmul({{1, 2}, {}}, p, cube_type, {kBlockRows, kBlockCols}, kSomewhere, 1);
+  });
 }
 
 const char* trace_add_relu_mul(int64_t dtype, int64_t count, int64_t variant) {
