@@ -18,7 +18,8 @@ constexpr int kWideningSummation = 2, kIntegerSummation = 3;  // Core's `panels`
 // One core's rates, as PTO's cost model has them.
 constexpr double kClockHz = 1.85e9;
 constexpr double kCubeLoadBytesPerS = 135e9, kVectorLoadBytesPerS = 100e9;
-constexpr double kVectorStoreBytesPerS = 188e9, kHalvesPerClock = 128;
+constexpr double kVectorStoreBytesPerS = 188e9;
+constexpr double kHalvesPerClock = 56;  // a conversion or a sum, with each instruction's start
 constexpr double multiply_adds_per_clock(DType type) {
   return type == DType::f32 ? 1024 : 8192 / size_of(type);
 }
@@ -116,6 +117,7 @@ double widening_cost(DType narrow, DType wide, const Scales& scales) {
   int steps = narrow == DType::e4m3 ? 13 : narrow == DType::e5m2 ? 3 : 1;
   const bool scaled = scales.vary_along_k();
   if (scaled || wide != DType::f16) steps += 2 * (1 + scaled + (wide != DType::f32));
+  if (scaled && (scales.lines > 1 || scales.row_stride != sizeof(float))) steps += 4;  // to gather
   return std::max(steps / (kHalvesPerClock * kClockHz), size_of(wide) / kVectorStoreBytesPerS);
 }
 

@@ -80,7 +80,7 @@ class Epilogue {
   PTO_INTERNAL uint32_t take_scales(const ScalesArgs& scales, int64_t line, int count) {
     const int64_t first = scale_index(scales, product_, args_.inner, line);
     const uint32_t input = stream_.next_input();
-    if (scales.lines == 1 && scales.array.strides[3] == 1) {
+    if (side_by_side(scales)) {
       Row::load(input, as<float>(scales.array.address) + first, count);
     } else {
       gather_scales(input, scales, first, (scales.first_line + line) % scales.lines, count);

@@ -34,6 +34,11 @@ class TileStream {
   Ring<PIPE_V, PIPE_MTE3> outputs_;
 };
 
+// Whether each line's scale follows the last line's in memory.
+PTO_INTERNAL bool side_by_side(const ScalesArgs& scales) {
+  return scales.lines == 1 && scales.array.strides[3] == 1;
+}
+
 // Where the scale of a line's first block of k lies in the array.
 PTO_INTERNAL int64_t scale_index(const ScalesArgs& scales, int64_t product, int64_t inner,
                                  int64_t line) {

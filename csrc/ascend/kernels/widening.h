@@ -38,8 +38,8 @@ class Widening {
  private:
   static constexpr int kLines = 32, kDepth = kPanelDepth<T>, kCount = kLines * kDepth;
   static constexpr int kBlockFloats = kBlockBytes / sizeof(float), kMostGroups = 8;
-  // An input holds the values, and then each group's scales. A strided transfer leaves every one
-  // in a block of its own.
+  // An input holds the values, and then each group's scales. Unless they lie side by side, the
+  // transfer leaves every one in a block of its own.
   using Spread = Lines<float, kLines, kBlockFloats>;
   static_assert(kCount + kMostGroups * Spread::kBytes <= TileStream::kTileBytes);
   static constexpr uint32_t kFloats = TileStream::kFirstFree,
@@ -73,9 +73,12 @@ class Widening {
       __gm__ float* const group =
           as<float>(scales.array.address) + (k_ + offset) / scales.depth * scales.array.strides[2];
       for (int line = 0; line < lines_; line += at_once) {
-        Spread::load(target + line * kBlockBytes,
-                     group + scale_index(scales, product_, inner_, line_ + line), 1, at_once,
-                     scales.array.strides[3]);
+        __gm__ float* const first = group + scale_index(scales, product_, inner_, line_ + line);
+        if (side_by_side(scales)) {
+          Line<float, kLines>::load(target, first, lines_);
+        } else {
+          Spread::load(target + line * kBlockBytes, first, 1, at_once, scales.array.strides[3]);
+        }
       }
     }
   }
@@ -112,9 +115,12 @@ class Widening {
     auto factors = place<Factors<kLines>>(kFactors, lines_, 1);
     auto unused = Spread::at(kFactors + Spread::kBytes, 1, lines_);
     for (int offset = 0; offset < depth_; offset = group_end(offset), scales += Spread::kBytes) {
-      auto spread = Spread::at(scales, 1, lines_);
-      GPUKERN_VECTOR(TROWSUM(factors, spread, unused));  // Sums of one term put them side by side.
-      scale_lines<kLines, kDepth>(floats + offset * sizeof(float), kFactors,
+      const bool ready = side_by_side(x_.scales);
+      if (!ready) {
+        auto spread = Spread::at(scales, 1, lines_);
+        GPUKERN_VECTOR(TROWSUM(factors, spread, unused));  // Sums of one term close the gaps.
+      }
+      scale_lines<kLines, kDepth>(floats + offset * sizeof(float), ready ? scales : kFactors,
                                   group_end(offset) - offset, lines_);
     }
   }

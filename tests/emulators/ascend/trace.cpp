@@ -108,9 +108,11 @@ const char* trace_paired(int64_t a_dtype, int64_t b_dtype, int64_t out_dtype, in
   p.a = matrix(static_cast<DType>(a_dtype), k, false);
   p.b = matrix(p.dtype, k, true);
   p.c = matrix(p.out_dtype, n, false);
-  p.b_scales = {matrix(DType::f32, ceil_div(k, group), false), 1,
-                group < k ? static_cast<int32_t>(group) : Scales::kWhole};
-  if (is_narrow(p.a.element.dtype)) p.a_scales = p.b_scales;
+  const int32_t depth = group < k ? static_cast<int32_t>(group) : Scales::kWhole;
+  p.b_scales = {matrix(DType::f32, n, true), 1, depth};
+  if (is_narrow(p.a.element.dtype)) {
+    p.a_scales = {matrix(DType::f32, ceil_div(k, group), false), 1, depth};
+  }
   const DType cube_type = p.a.element == DType::i8 ? DType::i8 : widened_type_of(p);
   return traced([&] {
     enqueue_paired_matmul({{1, 2}, {}}, p, cube_type, {kBlockRows, kBlockCols}, kSomewhere, 1);
