@@ -1,5 +1,7 @@
 """Narrow products in one launch, on shapes that take every slot between the cores round again."""
 
+import functools
+
 import numpy as np
 import pytest
 
@@ -80,6 +82,16 @@ def test_the_workspace_does_not_grow_with_the_weights(emulator):
         assert (out.numpy() == k / 2).all()
     (workspace,) = workspaces
     assert 0 < workspace < 2 * 2048 * 512  # the smaller weights in float16
+
+
+def test_a_runtime_without_flags_is_an_error_and_the_next_call_works(emulator):
+    (a, a_wide), (b, b_wide) = exact_operand((2, 40), F16), exact_operand((40, 8), I8, (None, 1))
+    multiply = functools.partial(gpukern.matmul, a, b, device=DEVICE, kernel="paired_widening")
+    multiply()  # The self-test comes first.
+    emulator.fail("rtGetC2cCtrlAddr", 507899)
+    with pytest.raises(gpukern.DeviceError, match="could not find the flags between cores"):
+        multiply()
+    assert_same(multiply(), (a_wide @ b_wide).astype(F16))
 
 
 def test_sums_too_deep_for_int32_are_floats(device):
