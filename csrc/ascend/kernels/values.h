@@ -119,7 +119,8 @@ PTO_INTERNAL void bytes_to_halves(uint32_t target, uint32_t source, uint32_t scr
     GPUKERN_VECTOR(TADD(value, value, nan));
   }
   GPUKERN_VECTOR(TMULS(negative, value, half(dtype == DType::e4m3 ? 128.0f : 256.0f)));
-  GPUKERN_VECTOR((convert<int16_t, half, Length>(target, scratch, count)));
+  auto bits = Line<int16_t, Length>::at(target, count);
+  GPUKERN_VECTOR(vconv_f162s16r(bits.data(), negative.data(), repeats_of(count), 1, 1, 8, 8));
   if (dtype == DType::e4m3) {
     GPUKERN_VECTOR(TMULS(value, value, half(Float8<4>::kHalfFactor)));
   }

@@ -62,10 +62,15 @@ PTO_INTERNAL void reset_vector_mask() { set_vector_mask(-1, -1); }
 // Between the first `count` elements of two buffers that each hold `Length`.
 template <class To, class From, int Length>
 PTO_INTERNAL void convert(uint32_t target, uint32_t source, int count) {
+  static_assert(!std::is_integral<To>::value,
+                "Some releases of PTO stage integers in 8 KiB, which a long line overruns");
   auto from = Line<From, Length>::at(source, count);
   auto to = Line<To, Length>::at(target, count);
   TCVT(to, from, sizeof(To) > sizeof(From) ? RoundMode::CAST_NONE : RoundMode::CAST_RINT);
 }
+
+// For the compiler's own conversions, which make 128 values of 16 bits at each repeat.
+PTO_INTERNAL uint8_t repeats_of(int count) { return static_cast<uint8_t>(divide_up(count, 128)); }
 
 // Multiplies each line of a tile by its own factor. PTO spreads them in the buffer's last 8 KiB.
 template <int Rows>

@@ -104,11 +104,10 @@ class Widening {
   // The compiler's own instruction, since not every PTO has int4. Each repeat turns two blocks of
   // 32 bytes into eight.
   PTO_INTERNAL void nibbles_to_halves(uint32_t target, uint32_t source) const {
-    constexpr int kRepeat = 128;
     auto to = Line<half, kCount>::at(target, span());
     auto from = Line<uint8_t, kCount / 2>::at(source, (span() + 1) / 2);
-    const auto repeats = static_cast<uint8_t>(divide_up(span(), kRepeat));
-    GPUKERN_VECTOR(vconv_s42f16(to.data(), (__ubuf__ void*)from.data(), repeats, 1, 1, 8, 2));
+    __ubuf__ void* const nibbles = from.data();
+    GPUKERN_VECTOR(vconv_s42f16(to.data(), nibbles, repeats_of(span()), 1, 1, 8, 2));
   }
 
   PTO_INTERNAL void scale(uint32_t floats, uint32_t scales) const {

@@ -49,6 +49,7 @@ inline int64_t get_block_num() { return ascend_emulator::traced_blocks; }
 #define pipe_barrier(...) TRACED(pipe_barrier, __VA_ARGS__)
 #define ffts_cross_core_sync(...) TRACED(ffts_cross_core_sync, __VA_ARGS__)
 #define wait_flag_dev(...) TRACED(wait_flag_dev, __VA_ARGS__)
+#define vconv_f162s16r(...) TRACED(vconv_f162s16r, __VA_ARGS__)
 #define vconv_s42f16(...) TRACED(vconv_s42f16, __VA_ARGS__)
 
 // Scalar accesses would touch buffers, which this mode does not have.

@@ -8,6 +8,7 @@
 
 #include "element_types.h"
 
+#include <cmath>
 #include <span>
 
 #include <pto/pto-inst.hpp>
@@ -199,21 +200,37 @@ void checked_scale_lines(Lines& target, Lines& source, Factors& factors) {
   pto::TROWEXPANDMUL(target, source, factors);
 }
 
-// The simulator has no int4. Each repeat turns 64 bytes into 128 values, low bits first.
-inline void checked_widen_int4(half* target, void* source, uint8_t repeats, int target_step,
-                               int source_step, int target_blocks, int source_blocks) {
-  if (target_step != 1 || source_step != 1 || target_blocks != 8 || source_blocks != 2) {
-    throw Fault("the emulator widens int4 only between dense buffers");
+// The simulator has none of the compiler's own conversions. Each repeat makes 128 values of 16 bits
+// from `kBlocks` blocks, and this gives their number.
+template <int kBlocks>
+int on_conversion(const char* name, void* target, void* source, uint8_t repeats, int target_step,
+                  int source_step, int target_blocks, int source_blocks) {
+  if (target_step != 1 || source_step != 1 || target_blocks != 8 || source_blocks != kBlocks) {
+    throw Fault("the emulator converts only between dense buffers");
   }
   const auto region = [](void* data, int64_t bytes) {
     return Region{kUnified, static_cast<char*>(data) - base_of(kUnified), bytes, bytes, 1};
   };
-  require_vector_modes("vconv_s42f16");
-  on_instruction("vconv_s42f16", kVector, {region(source, 64 * repeats)},
+  require_vector_modes(name);
+  on_instruction(name, kVector, {region(source, 32 * kBlocks * repeats)},
                  {region(target, 256 * repeats)});
-  for (int i = 0; i < 128 * repeats; ++i) {
+  return 128 * repeats;
+}
+
+// Low bits first.
+void checked_widen_int4(half* target, void* source, auto... repeats_and_strides) {
+  const int count = on_conversion<2>("vconv_s42f16", target, source, repeats_and_strides...);
+  for (int i = 0; i < count; ++i) {
     const int8_t both = static_cast<int8_t*>(source)[i / 2];
     target[i] = static_cast<half>((i % 2 ? both : static_cast<int8_t>(both << 4)) >> 4);
+  }
+}
+
+void checked_round_halves(int16_t* target, half* source, auto... repeats_and_strides) {
+  const int count = on_conversion<8>("vconv_f162s16r", target, source, repeats_and_strides...);
+  for (int i = 0; i < count; ++i) {
+    const float within = std::fmin(std::fmax(static_cast<float>(source[i]), INT16_MIN), INT16_MAX);
+    target[i] = static_cast<int16_t>(std::lrint(within));
   }
 }
 
@@ -319,6 +336,7 @@ inline uint32_t get_block_num() { return ascend_emulator::block_count; }
 #define TTRANS ascend_emulator::checked_transpose
 #define TROWEXPANDMUL ascend_emulator::checked_scale_lines
 #define vconv_s42f16 ascend_emulator::checked_widen_int4
+#define vconv_f162s16r ascend_emulator::checked_round_halves
 #define CHECKED_VECTOR(name, ...) \
   (ascend_emulator::on_vector(#name, __VA_ARGS__), pto::name(__VA_ARGS__))
 #define TABS(...) CHECKED_VECTOR(TABS, __VA_ARGS__)
