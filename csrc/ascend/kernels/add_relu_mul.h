@@ -18,21 +18,19 @@ struct AddReluMul {
   PTO_INTERNAL static void compute(uint32_t out, uint32_t in, int count,
                                    const AddReluMulArgs& args) {
     const uint32_t wide = kWidens ? 0 : out;
-    auto x = Elements::at(in, count);
     auto sums = Line<float, kCount>::at(wide, count);
     if constexpr (kWidens) {
-      TCVT(sums, x, RoundMode::CAST_NONE);
-      pipe_barrier(PIPE_V);
+      GPUKERN_VECTOR((convert<float, T, kCount>(wide, in, count)));
       TADDS(sums, sums, args.bias);
     } else {
+      auto x = Elements::at(in, count);
       TADDS(sums, x, args.bias);
     }
     pipe_barrier(PIPE_V);
     GPUKERN_VECTOR(TMAXS(sums, sums, 0.0f));  // The maximum keeps NaN.
     GPUKERN_VECTOR(TMULS(sums, sums, args.scale));
-    if constexpr (kWidens) {
-      GPUKERN_VECTOR(
-          (convert<T, float, kCount>(out, wide, count)));  // The next tile reuses `sums`.
+    if constexpr (kWidens) {  // This waits too, since the next tile reuses `sums`.
+      GPUKERN_VECTOR((convert<T, float, kCount>(out, wide, count)));
     }
   }
 
