@@ -218,9 +218,9 @@ __global__ void __launch_bounds__(Shape::kThreads,
     for (int i = 0; i < kPer; ++i) sums[i * kPer + j] = recent[i][j] + bias;
   }
   activate(p.c.activation, sums);
-  if (!p.c.plain_runs)
+  if (!p.c.whole_runs || p.c.residual.data)
     return store_by_columns<T, Shape>(p.c, block, down, across, sums, shared.band);
-  p.c.template with_plain_runs<T>([&](const auto& c) {
+  p.c.template as_usual<T>([&](const auto& c) {
 #pragma unroll
     for (int first = 0; first < kSums; first += kRun) {
       const int row = line_of<Shape, Shape::kRows>(down, first / kPer);

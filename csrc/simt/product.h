@@ -35,12 +35,33 @@ struct Place {
   int64_t in_c, in_residual;
 };
 
-// What Output::finish and put come to when there is no residual and every run is whole and aligned.
-template <class Sum, class Out>
-struct PlainRuns {
-  Out* data;
-  Sum scale;
+// Calls `visit(index, element)` for each of kSize values that lie in rows of kCols. Their rows are
+// `gap` apart and their columns 32, and only those within the first `rows` and `cols` exist.
+template <int kSize, int kCols, class Element, class Visit>
+__device__ __forceinline__ void for_each_in_grid(Element* row, int64_t row_stride, int gap,
+                                                 int rows, int cols, Visit visit) {
+#pragma unroll
+  for (int i = 0; i < kSize / kCols; ++i, row += gap * row_stride) {
+#pragma unroll
+    for (int j = 0; j < kCols; ++j) {
+      if (i * gap < rows && 32 * j < cols) visit(i * kCols + j, row[32 * j]);
+    }
+  }
+}
 
+// What Output comes to with no residual, no activation but relu, and a known type of result.
+template <class Sum, class Out>
+struct UsualOutput {
+  Out* data;
+  int64_t row_stride;
+  Sum scale, least;
+  bool whole_runs;
+
+  template <int kSize>
+  __device__ __forceinline__ void activate(Sum (&values)[kSize]) const {
+#pragma unroll
+    for (Sum& value : values) value = at_least(value, least);
+  }
   template <class, int kSize>
   __device__ __forceinline__ Pack<Out, kSize> finish(Place, const Sum* activated, int) const {
     Pack<Out, kSize> values;
@@ -50,7 +71,18 @@ struct PlainRuns {
   }
   template <class, int kSize>
   __device__ __forceinline__ void put(Place place, Pack<Out, kSize> values, int count) const {
-    if (count > 0) store(data + place.in_c, values);
+    if (whole_runs && count > 0) store(data + place.in_c, values);
+#pragma unroll
+    for (int i = 0; i < kSize; ++i) {
+      if (!whole_runs && i < count) data[place.in_c + i] = values.at[i];
+    }
+  }
+  template <class, int kCols = 1, int kSize>
+  __device__ __forceinline__ void put_grid(Place place, int gap, const Sum (&activated)[kSize],
+                                           int rows, int cols = 1) const {
+    for_each_in_grid<kSize, kCols>(
+        data + place.in_c, row_stride, gap, rows, cols,
+        [&](int i, Out& result) { result = convert<Out>(activated[i] * scale); });
   }
 };
 
@@ -65,7 +97,8 @@ struct Output : RowMajor {
   Sum bias_scalar, scale;
   Activation activation;
   bool wide;          // it and the residual hold Sum rather than the operands' type
-  bool plain_runs;    // of up to four
+  bool whole_runs;    // of up to four results, each aligned for one store
+  bool usual;         // see UsualOutput
   RowMajor residual;  // its data may be null
 
   template <class T>
@@ -84,17 +117,23 @@ struct Output : RowMajor {
             from.in_residual + rows * residual.row_stride + cols};
   }
 
-  // Calls `visit` with this, or with a PlainRuns, which saves branches that a small product feels.
+  // Calls `visit` with a UsualOutput, which saves branches that a small product feels.
   template <class T, class Visit>
-  __device__ __forceinline__ void with_runs(Visit visit) const {
-    plain_runs ? with_plain_runs<T>(visit) : visit(*this);
-  }
-  template <class T, class Visit>
-  __device__ __forceinline__ void with_plain_runs(Visit visit) const {
+  __device__ __forceinline__ void as_usual(Visit visit) const {
+    const auto as = [&](auto* target) {
+      const Sum least = activation == Activation::relu ? 0 : -INFINITY;
+      visit(UsualOutput<Sum, std::remove_pointer_t<decltype(target)>>{target, row_stride, scale,
+                                                                      least, whole_runs});
+    };
     if constexpr (!std::is_same_v<T, Sum>) {
-      if (!wide) return visit(PlainRuns<Sum, T>{static_cast<T*>(data), scale});
+      if (!wide) return as(static_cast<T*>(data));
     }
-    visit(PlainRuns<Sum, Sum>{static_cast<Sum*>(data), scale});
+    as(static_cast<Sum*>(data));
+  }
+
+  template <int kSize>
+  __device__ __forceinline__ void activate(Sum (&values)[kSize]) const {
+    simt::activate(activation, values);
   }
 
   template <class T, int kSize>
@@ -121,20 +160,10 @@ struct Output : RowMajor {
     }
   }
 
-  // Does both for activated sums that lie in rows of kCols. Their rows are `gap` apart and their
-  // columns 32, and only those within the first `rows` and `cols` exist.
+  // Does both for activated sums in a grid; see `for_each_in_grid`.
   template <class T, int kCols = 1, int kSize>
   __device__ __forceinline__ void put_grid(Place place, int gap, const Sum (&activated)[kSize],
                                            int rows, int cols = 1) const {
-    const auto for_each = [&](auto* row, int64_t stride, auto visit) {
-#pragma unroll
-      for (int i = 0; i < kSize / kCols; ++i, row += gap * stride) {
-#pragma unroll
-        for (int j = 0; j < kCols; ++j) {
-          if (i * gap < rows && 32 * j < cols) visit(i * kCols + j, row + 32 * j);
-        }
-      }
-    };
     const auto put_all = [&](auto* target) {
       using Out = std::remove_pointer_t<decltype(target)>;
       Sum values[kSize];
@@ -142,17 +171,12 @@ struct Output : RowMajor {
       for (int i = 0; i < kSize; ++i) values[i] = activated[i] * scale;
       if (residual.data) {
         const Out* const source = static_cast<const Out*>(residual.data) + place.in_residual;
-        if constexpr (kCols == 1) {  // A walking pointer would cost the mma kernels 40 registers.
-#pragma unroll
-          for (int i = 0; i < kSize; ++i) {
-            if (i * gap < rows) values[i] += convert<Sum>(source[i * gap * residual.row_stride]);
-          }
-        } else {
-          for_each(source, residual.row_stride,
-                   [&](int i, const Out* addend) { values[i] += convert<Sum>(*addend); });
-        }
+        for_each_in_grid<kSize, kCols>(
+            source, residual.row_stride, gap, rows, cols,
+            [&](int i, Out addend) { values[i] += convert<Sum>(addend); });
       }
-      for_each(target, row_stride, [&](int i, Out* result) { *result = convert<Out>(values[i]); });
+      for_each_in_grid<kSize, kCols>(target, row_stride, gap, rows, cols,
+                                     [&](int i, Out& result) { result = convert<Out>(values[i]); });
     };
     if (std::is_same_v<T, Sum> || wide) return put_all(static_cast<Sum*>(data) + place.in_c);
     put_all(static_cast<T*>(data) + place.in_c);
@@ -209,7 +233,8 @@ Output<Sum> output_of(const MatmulProblem& p) {
           static_cast<Sum>(p.epilogue.scale),
           p.epilogue.activation,
           size_of(p.out_dtype) == sizeof(Sum),
-          whole_runs && !p.epilogue.residual.address,
+          whole_runs,
+          p.epilogue.activation <= Activation::relu && !p.epilogue.residual.address,
           rows_of(p.epilogue.residual)};
 }
 
@@ -226,6 +251,7 @@ Output<Sum> slices_of(const MatmulProblem& p, Address workspace) {
           Activation::none,
           true,
           p.n % 4 == 0,
+          true,
           {}};
 }
 

@@ -110,11 +110,11 @@ class AttentionBlock {
     const int bytes = 2 * min(max(width - col, 0), 8), left = bytes ? rows - first - row : 0;
     const T* const origin = simt::elements<T>(x.address);
     const T* source = origin + offset_of(x, first) + row * x.strides[2] + col;
-    const uint32_t address = ptx::shared_address(target) + row * S::kPitch + 2 * col;
+    target += row * S::kPitch + 2 * col;
 #pragma unroll
     for (int i = 0; i < kCount; i += kDown, source += kDown * x.strides[2]) {
-      ptx::copy_async<false>(address + i * S::kPitch, i < left ? source : origin,
-                             i < left ? bytes : 0);
+      ptx::copy_async<16, false>(target + i * S::kPitch, i < left ? source : origin,
+                                 i < left ? bytes : 0);
     }
   }
 

@@ -23,7 +23,8 @@ class MmaEpilogue {
   static constexpr int kSharedBytes = Config::kThreads / 32 * kStaged * sizeof(Sum);
 
   // Whether a warp has registers to hold addresses and the bias all through the product.
-  static constexpr bool kPrepares = Config::kWarpRows * kCols < 64 * 64;
+  static constexpr bool kPrepares =
+      Config::kWarpRows * kCols < 64 * 64 && !Config::kStoresByColumns;
 
   // The warp's tile starts at `top` and `left` in the block's. Addresses are worked out here, while
   // the block would be waiting anyway.
@@ -68,13 +69,16 @@ class MmaEpilogue {
       }
       __syncthreads();
 
-      if constexpr (Config::kStoresByColumns) {
-        if (!c_.plain_runs) {
-          store_band_by_columns(staged - row() * kPitch - col(), band);
-          continue;
-        }
+      // A small product waits for each line of code that it jumps to, so the usual epilogue has a
+      // short copy of the stores, ahead of the one with the activations' long code.
+      if (__builtin_expect(c_.usual, true)) {
+        c_.template as_usual<T>([&](const auto& c) {
+          if (!Config::kStoresByColumns || c.whole_runs) return store_by_rows(c, staged, band);
+          store_by_columns(c, staged - row() * kPitch - col(), band);
+        });
+      } else {
+        store_by_rows(c_, staged, band);
       }
-      c_.template with_runs<T>([&](const auto& c) { store_band(c, staged, band); });
     }
   }
 
@@ -95,8 +99,9 @@ class MmaEpilogue {
   }
 
   // Two rows at a time, so that their latencies overlap.
-  template <class Runs>
-  __device__ __forceinline__ void store_band(const Runs& c, const Sum* staged, int band) const {
+  template <class Output>
+  __device__ __forceinline__ void store_by_rows(const Output& c, const Sum* staged,
+                                                int band) const {
     constexpr int kRowsPerPass = kTeam / kThreadsPerRow, kSize = Sums::size;
     static_assert(kRows % (2 * kRowsPerPass) == 0);
 #pragma unroll 1
@@ -104,7 +109,7 @@ class MmaEpilogue {
       Sum totals[2 * kSize];
       add_up(staged + r * kPitch, totals);
       add_up(staged + (r + kRowsPerPass) * kPitch, totals + kSize);
-      simt::activate(c_.activation, totals);
+      c.activate(totals);
       const simt::Place upper = c_.moved(place_, band + r, 0);
       const simt::Place lower = c_.moved(upper, kRowsPerPass, 0);
       const int lower_cols = band + r + kRowsPerPass < rows_ ? cols_ : 0;
@@ -117,7 +122,9 @@ class MmaEpilogue {
 
   // Where rows start anywhere, results leave one by one, and neighbouring lanes must then take
   // neighbours, or each store would write a quarter of four times the sectors.
-  __device__ __forceinline__ void store_band_by_columns(const Sum* staged, int band) const {
+  template <class Output>
+  __device__ __forceinline__ void store_by_columns(const Output& c, const Sum* staged,
+                                                   int band) const {
     constexpr int kTogether = 32 / sizeof(Sum);
     const int top = threadIdx.x % kTeam / 32 * kTogether, rows = rows_ + row() - band;
 #pragma unroll 1
@@ -134,9 +141,9 @@ class MmaEpilogue {
             totals[i] += staged[warp * kStaged + (r + i) * kPitch + left];
           totals[i] += bias;
         }
-        simt::activate(c_.activation, totals);
-        c_.template put_grid<T>(c_.moved(place_, band + r - row(), left - col()), 1, totals,
-                                rows - r);
+        c.activate(totals);
+        c.template put_grid<T>(c_.moved(place_, band + r - row(), left - col()), 1, totals,
+                               rows - r);
       }
     }
   }

@@ -19,6 +19,8 @@ struct MmaConfig {
   static constexpr int kWarpDepth = kDepth / kWarpsDeep;
   static constexpr int kThreads = kShape.threads();
   static constexpr Fetch kFetch = kShape.fetch;
+  // Left alone, the compiler would spend a block's registers on unaligned loads and stores.
+  static constexpr int kLeastBlocks = kShape.takes_unaligned() ? kShape.model.resident : 0;
   static constexpr bool kStoresByColumns = kShape.stores_by_columns();
   static constexpr int kStages = kShape.stages_on(ptx::kIsAmpereOn ? 80 : 75),
                        kStageBytes = kShape.stage_bytes();
@@ -49,8 +51,8 @@ using ProductOf =
 template <class T, class Config, bool kADepthMajor, bool kBDepthMajor>
 __device__ __forceinline__ void multiply_tile(const ProductOf<T>& p) {
   using Mma = ptx::Mma<T>;
-  using A = Panel<T, Config::kRows, Config::kDepth, kADepthMajor>;
-  using B = Panel<T, Config::kCols, Config::kDepth, kBDepthMajor>;
+  using A = Panel<T, Config::kRows, Config::kDepth, kADepthMajor, Config::kFetch>;
+  using B = Panel<T, Config::kCols, Config::kDepth, kBDepthMajor, Config::kFetch>;
   using Operands = Fragments<Mma, Config>;
   constexpr int kSlices = Config::kWarpDepth / Mma::kDepth;
   static_assert(kSlices % 2 == 0, "two sets of fragments take turns");
@@ -63,8 +65,10 @@ __device__ __forceinline__ void multiply_tile(const ProductOf<T>& p) {
   const int near = warp % Config::kWarpsDeep * Config::kWarpDepth;
 
   // Producer.
-  PanelCopier<A, Config::kThreads, Config::kFetch> a_copier(p.a, block.a_offset, block.rows);
-  PanelCopier<B, Config::kThreads, Config::kFetch> b_copier(p.b, block.b_offset, block.cols);
+  const PanelSource<A> a(p.a, block.a_offset);
+  const PanelSource<B> b(p.b, block.b_offset);
+  PanelCopier<A, Config::kThreads> a_copier(a, block.rows);
+  PanelCopier<B, Config::kThreads> b_copier(b, block.cols);
   const auto fetch = [&](int stage, int depth) {
     a_copier.fetch(shared + stage * Config::kStageBytes, depth);
     b_copier.fetch(shared + stage * Config::kStageBytes + A::kBytes, depth);
@@ -75,8 +79,8 @@ __device__ __forceinline__ void multiply_tile(const ProductOf<T>& p) {
   };
 
   // Consumer.
-  const PanelReader<A, true> a_reader(top, near);
-  const PanelReader<B, false> b_reader(left, near);
+  const PanelReader<A, true> a_reader(a, top, near);
+  const PanelReader<B, false> b_reader(b, left, near);
   typename Mma::Sum sums[Operands::kDown][2 * Operands::kAcross][4] = {};
   Operands operands[2];
   const auto read = [&](int stage, int slice) {
@@ -158,7 +162,8 @@ __device__ __forceinline__ void multiply_tile(const ProductOf<T>& p) {
 }
 
 template <class T, class Config, bool kADepthMajor, bool kBDepthMajor>
-__global__ void __launch_bounds__(Config::kThreads) mma_matmul(const ProductOf<T> p) {
+__global__ void __launch_bounds__(Config::kThreads, Config::kLeastBlocks)
+    mma_matmul(const ProductOf<T> p) {
   if constexpr (ptx::kIsAmpereOn || std::is_same_v<T, __half>)
     multiply_tile<T, Config, kADepthMajor, kBDepthMajor>(p);
 }

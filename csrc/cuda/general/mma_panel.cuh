@@ -9,21 +9,23 @@
 namespace gpukern::cuda {
 
 // One step of an operand in shared memory: kLines lines of kDepth elements, stored in the same
-// order as in global memory, so that every layout is fetched by 16-byte asynchronous copies.
-template <class T, int kLines, int kDepth, bool kIsDepthMajor>
+// order as in global memory, so that every layout is fetched by asynchronous copies.
+template <class T, int kLines, int kDepth, bool kIsDepthMajor, Fetch kHow>
 struct Panel {
   using Element = T;
-  static constexpr bool kDepthMajor = kIsDepthMajor;
+  static constexpr Fetch kFetch = kHow;
+  static constexpr bool kDepthMajor = kIsDepthMajor, kShifted = kFetch == Fetch::shifted;
   static constexpr int kRows = kDepthMajor ? kLines : kDepth;
   static constexpr int kRowBytes = (kDepthMajor ? kDepth : kLines) * sizeof(T);
-  static constexpr int kBytes = kRows * kRowBytes;
+  static constexpr int kPitch = kRowBytes + (kShifted ? 16 : 0), kBytes = kRows * kPitch;
   static_assert(kRowBytes >= 128 || (kRowBytes == 64 && sizeof(T) <= 2));
 
   // The 16-byte chunks of each row are permuted, so that a column of chunks eight rows high, and a
-  // column of pairs four rows high, each cover all the banks. The map is linear over XOR.
+  // column of pairs four rows high, each cover all the banks. The map is linear over XOR. A shifted
+  // row's spare chunk does that job by itself.
   static __device__ __forceinline__ constexpr int swizzled(int row, int byte) {
     const int twist = kRowBytes == 64 ? row >> 1 & 3 : (row & 3) << 1 | (row >> 2 & 1);
-    return row * kRowBytes + (byte ^ twist * 16);
+    return row * kPitch + (kShifted ? byte : byte ^ twist * 16);
   }
   static __device__ __forceinline__ constexpr int offset_of(int line, int k) {
     return kDepthMajor ? swizzled(line, k * sizeof(T)) : swizzled(k, line * sizeof(T));
@@ -31,45 +33,42 @@ struct Panel {
   // The offset of the sum of two positions with no bit in common. Only the low bits need the XOR;
   // the rest of a constant `second` becomes an instruction's immediate.
   static __device__ __forceinline__ constexpr int combine(int first, int second) {
-    return (first ^ second % 128) + second / 128 * 128;
+    return kShifted ? first + second : (first ^ second % 128) + second / 128 * 128;
   }
 };
 
-// One thread's share of the copies that fill a panel, one 16-byte chunk in each pass. Depth past
-// the matrix's is zeroed. Lines past its edge are left as they are, since their sums are never
-// stored.
-template <class P, int kThreads, Fetch kFetch>
+// The rows of a block's first panel, in global memory.
+template <class P>
+struct PanelSource {
+  const char* start;
+  int64_t pitch;
+
+  __device__ __forceinline__ PanelSource(const simt::Operand& x, int64_t offset)
+      : start(static_cast<const char*>(x.data) + offset * sizeof(typename P::Element)),
+        pitch((P::kDepthMajor ? x.line_stride : x.depth_stride) * sizeof(typename P::Element)) {}
+
+  // It repeats every eight rows and at every step, so a thread works it out once.
+  __device__ __forceinline__ int shift_of(int row) const {
+    return P::kShifted ? reinterpret_cast<uintptr_t>(start + row * pitch) % 16 : 0;
+  }
+};
+
+// One thread's share of the copies that fill a panel, one chunk in each pass. Depth past the
+// matrix's is zeroed. Lines past its edge are left as they are, since their sums are never stored.
+template <class P, int kThreads>
 class PanelCopier {
  public:
-  __device__ __forceinline__ PanelCopier(const simt::Operand& x, int64_t offset, int lines)
-      : lines_(lines) {
-    const int64_t pitch = (P::kDepthMajor ? x.line_stride : x.depth_stride) * kElementBytes;
-    source_ = static_cast<const char*>(x.data) + offset * kElementBytes + row() * pitch + byte();
-    pass_bytes_ = kRowsPerPass * pitch;
-  }
+  __device__ __forceinline__ PanelCopier(const PanelSource<P>& x, int lines)
+      : shift_(x.shift_of(row())),
+        lines_(lines),
+        source_(x.start + row() * x.pitch + byte() - shift_),
+        pass_bytes_(kRowsPerPass * x.pitch) {}
 
   // Starts on the next step, of which `depth` lies in the matrix. A constant kDepth removes most
   // of the tests.
   __device__ __forceinline__ void fetch(char* panel, int depth) {
-    const int first = P::swizzled(row(), byte()), bytes = bytes_inside(depth);
-    Chunk chunks[kPasses];
-#pragma unroll
-    for (int pass = 0; pass < kPasses; ++pass) {
-      if constexpr (kFetch == Fetch::by_elements)
-        chunks[pass] = gather(pass, row_inside(pass, depth) ? bytes : 0);
-    }
-#pragma unroll
-    for (int pass = 0; pass < kPasses; ++pass) {
-      char* target = panel + P::combine(first, P::swizzled(pass * kRowsPerPass, 0));
-      if constexpr (kFetch == Fetch::by_elements) {
-        simt::store(target, chunks[pass]);
-      } else if (row_inside(pass, depth)) {
-        ptx::copy_async<kFetch == Fetch::through_l1>(ptx::shared_address(target),
-                                                     source_ + pass * pass_bytes_, bytes);
-      } else if (!P::kDepthMajor) {
-        simt::store(target, Chunk{});
-      }
-    }
+    fetch_chunks(panel, depth, 0);
+    if (P::kShifted && byte() == 0) fetch_chunks(panel, depth, P::kRowBytes);
     source_ += step_bytes();
   }
 
@@ -78,20 +77,21 @@ class PanelCopier {
   __device__ __forceinline__ void prefetch(int step, int depth) const {
 #pragma unroll
     for (int pass = 0; pass < kPasses; ++pass) {
-      if (row_inside(pass, depth) && bytes_inside(depth) > 0) {
+      if (row_inside(pass, depth) && bytes_inside(depth, 0) > 0) {
         ptx::prefetch_to_l2(source_ + step * step_bytes() + pass * pass_bytes_);
       }
     }
   }
 
  private:
-  using Chunk = simt::Pack<uint32_t>;
-  static constexpr int kElementBytes = sizeof(typename P::Element), kChunks = P::kRowBytes / 16;
+  static constexpr int kElementBytes = sizeof(typename P::Element);
+  static constexpr int kChunkBytes = P::kFetch == Fetch::by_elements ? kElementBytes : 16;
+  static constexpr int kChunks = P::kRowBytes / kChunkBytes;
   static constexpr int kRowsPerPass = kThreads / kChunks, kPasses = P::kRows / kRowsPerPass;
-  static_assert(kPasses * kThreads * 16 == P::kBytes);
+  static_assert(kPasses * kRowsPerPass == P::kRows && (!P::kShifted || kRowsPerPass % 8 == 0));
 
   static __device__ __forceinline__ int row() { return threadIdx.x / kChunks; }
-  static __device__ __forceinline__ int byte() { return threadIdx.x % kChunks * 16; }
+  static __device__ __forceinline__ int byte() { return threadIdx.x % kChunks * kChunkBytes; }
 
   __device__ __forceinline__ int64_t step_bytes() const {
     return P::kDepthMajor ? P::kRowBytes : kPasses * pass_bytes_;
@@ -100,29 +100,30 @@ class PanelCopier {
     if (P::kDepthMajor) return row() + pass * kRowsPerPass < lines_;
     return (pass + 1) * kRowsPerPass <= depth || row() + pass * kRowsPerPass < depth;
   }
-  __device__ __forceinline__ int bytes_inside(int depth) const {
+  __device__ __forceinline__ int bytes_inside(int depth, int further) const {
     const int row_bytes = (P::kDepthMajor ? depth : lines_) * kElementBytes;
-    return row_bytes == P::kRowBytes && P::kDepthMajor ? 16 : max(0, min(row_bytes - byte(), 16));
+    if (row_bytes == P::kRowBytes && P::kDepthMajor && further == 0) return kChunkBytes;
+    return max(0, min(shift_ + row_bytes - byte() - further, kChunkBytes));
   }
 
-  __device__ __forceinline__ Chunk gather(int pass, int bytes) const {
-    using Bits = std::conditional_t<kElementBytes == 8, uint64_t, uint16_t>;
-    const auto* source = reinterpret_cast<const Bits*>(source_ + pass * pass_bytes_);
-    const auto element = [&](int i) { return i * kElementBytes < bytes ? source[i] : Bits{}; };
-    if constexpr (kElementBytes == 8) {
-      return simt::bits_as<Chunk>(simt::Pack<Bits>{{element(0), element(1)}});
-    } else {
-      Chunk chunk;
+  // Those that lie `further` along the rows than this thread's own.
+  __device__ __forceinline__ void fetch_chunks(char* panel, int depth, int further) const {
+    const int first = P::swizzled(row(), byte() + further), bytes = bytes_inside(depth, further);
 #pragma unroll
-      for (int i = 0; i < Chunk::size; ++i)
-        chunk.at[i] = __byte_perm(element(2 * i), element(2 * i + 1), 0x5410);
-      return chunk;
+    for (int pass = 0; pass < kPasses; ++pass) {
+      char* const target = panel + P::combine(first, P::swizzled(pass * kRowsPerPass, 0));
+      if (row_inside(pass, depth)) {
+        ptx::copy_async<kChunkBytes, P::kFetch != Fetch::past_l1>(
+            target, source_ + pass * pass_bytes_ + further, bytes);
+      } else if (!P::kDepthMajor) {
+        simt::store(target, simt::Pack<uint32_t, kChunkBytes / 4>{});
+      }
     }
   }
 
+  const int shift_, lines_;
   const char* source_;
-  int64_t pass_bytes_;
-  int lines_;
+  const int64_t pass_bytes_;
 };
 
 // Reads a warp's part of a panel, 16 lines and one instruction's depth at a time. That is two
@@ -135,9 +136,13 @@ class PanelReader {
   using Mma = ptx::Mma<T>;
   using Fragment = typename Mma::Register[Mma::kA];
 
-  __device__ __forceinline__ PanelReader(int line, int k) {
+  __device__ __forceinline__ PanelReader(const PanelSource<P>& source, int line, int k) {
     const int lane = threadIdx.x % 32;
-    if constexpr (kByMatrices) {
+    if constexpr (P::kShifted) {
+      line += lane / 4, k += lane % 4 * 2;
+      first_ = P::offset_of(line, k) + source.shift_of(P::kDepthMajor ? line : k);
+      second_ = P::offset_of(line, k + 1) + source.shift_of(P::kDepthMajor ? line : k + 1);
+    } else if constexpr (kByMatrices) {
       (P::kDepthMajor ? line : k) += lane % 8;
       first_ = P::offset_of(line + line_of(lane / 8), k + depth_of(lane / 8));
     } else {
@@ -152,8 +157,15 @@ class PanelReader {
     } else {
 #pragma unroll
       for (int i = 0; i < Mma::kA; ++i) {
-        const int offset = P::combine(first_, P::offset_of(line + line_of(i), k + depth_of(i)));
-        x[i] = *reinterpret_cast<const typename Mma::Register*>(panel + offset);
+        const auto at = [&](int start) {
+          return panel + P::combine(start, P::offset_of(line + line_of(i), k + depth_of(i)));
+        };
+        if constexpr (P::kShifted) {
+          x[i] = __byte_perm(simt::load<uint16_t>(at(first_)), simt::load<uint16_t>(at(second_)),
+                             0x5410);
+        } else {
+          x[i] = *reinterpret_cast<const typename Mma::Register*>(at(first_));
+        }
       }
     }
     if constexpr (std::is_same_v<T, float>) {
@@ -163,8 +175,9 @@ class PanelReader {
   }
 
  private:
-  // ldmatrix moves 32-bit words, and transposes only 16-bit elements.
-  static constexpr bool kByMatrices = sizeof(T) == 2 || (sizeof(T) <= 4 && P::kDepthMajor);
+  // ldmatrix moves 32-bit words of aligned rows, and transposes only 16-bit elements.
+  static constexpr bool kByMatrices =
+      !P::kShifted && (sizeof(T) == 2 || (sizeof(T) <= 4 && P::kDepthMajor));
 
   // Where register i starts.
   static __device__ __forceinline__ int line_of(int i) { return 8 * (kIsA ? i % 2 : i / Mma::kB); }
@@ -172,7 +185,7 @@ class PanelReader {
     return Mma::kDepth / Mma::kB * (kIsA ? i / 2 : i % Mma::kB);
   }
 
-  int first_;
+  int first_, second_;  // Only a shifted panel needs the second element of a register.
 };
 
 }  // namespace gpukern::cuda

@@ -10,9 +10,12 @@ namespace gpukern::cuda {
 
 // How operands reach shared memory.
 enum class Fetch {
-  past_l1,      // 16-byte asynchronous copies
-  through_l1,   // the same; where thousands of blocks share a small operand, L2 would queue them
-  by_elements,  // ordinary loads, for unaligned products too small to be worth repacking
+  past_l1,     // 16-byte asynchronous copies
+  through_l1,  // the same; where thousands of blocks share a small operand, L2 would queue them
+  // These two take rows that start anywhere.
+  by_elements,  // a copy for each float64
+  shifted,      // A copy takes at least 4 bytes. So 16-bit rows come with the aligned chunks around
+                // them, and lie as far past a multiple of 16 bytes as they do in memory.
 };
 
 struct MmaShape {
@@ -27,11 +30,13 @@ struct MmaShape {
   constexpr int threads() const { return 32 * warps.m * warps.n * warps.k; }
   // Turing's copies are not asynchronous, so it does better with room for a second block.
   constexpr int stages_on(int code) const { return code < 80 ? 2 : stages; }
+  constexpr bool takes_unaligned() const { return fetch >= Fetch::by_elements; }
   // Where the result's rows start anywhere. It would slow the tile for the tiniest products.
-  constexpr bool stores_by_columns() const {
-    return fetch == Fetch::by_elements && (warps.k == 1 || element_bytes == 8);
+  constexpr bool stores_by_columns() const { return takes_unaligned() && warps.k == 1; }
+  constexpr int stage_bytes() const {
+    const int most_rows = std::max(tile.m, tile.k) + std::max(tile.n, tile.k);
+    return (tile.m + tile.n) * tile.k * element_bytes + (fetch == Fetch::shifted) * 16 * most_rows;
   }
-  constexpr int stage_bytes() const { return (tile.m + tile.n) * tile.k * element_bytes; }
 };
 
 // None takes more than 96 KiB of shared memory, so all fit every card from Ampere on. The small
@@ -39,19 +44,34 @@ struct MmaShape {
 // their warps, and ask for all of it at once.
 inline constexpr MmaShape kMmaShapes[] = {
     {"mma_warp", 2, {32, 32, 32}, {1, 1, 1}, 4, {16, 400, 230, 750, 150}, Fetch::through_l1},
-    {"mma_unaligned", 2, {32, 32, 128}, {1, 1, 4}, 2, {3, 2300, 1700, 0, 200}, Fetch::by_elements},
+    {"mma_unaligned", 2, {32, 32, 128}, {1, 1, 4}, 3, {3, 700, 700, 300, 500}, Fetch::shifted},
 
     {"mma_32x32", 2, {32, 32, 128}, {1, 1, 4}, 4, {3, 460, 610, 300, 500}},
     {"mma_32x64", 2, {32, 64, 128}, {1, 2, 4}, 4, {2, 660, 720, 500, 1180}},
     {"mma_64x64", 2, {64, 64, 64}, {2, 2, 1}, 4, {3, 490, 570, 970, 700}},
     {"mma_128x128", 2, {128, 128, 32}, {2, 2, 1}, 4, {2, 540, 600, 3800, 2800}},
-    {"mma_unaligned_64x64",
+    {"mma_unaligned_64x64", 2, {64, 64, 32}, {2, 2, 1}, 4, {4, 550, 500, 900, 600}, Fetch::shifted},
+    {"mma_unaligned_64x64x64",
+     2,
+     {64, 64, 64},
+     {2, 2, 1},
+     3,
+     {4, 900, 900, 900, 600},
+     Fetch::shifted},  // XP
+    {"mma_unaligned_64x64x5",
      2,
      {64, 64, 32},
      {2, 2, 1},
+     4,
+     {5, 550, 500, 900, 600},
+     Fetch::shifted},  // XP
+    {"mma_unaligned_128x64",
      2,
-     {4, 2260, 1050, 700, 520},
-     Fetch::by_elements},
+     {128, 64, 32},
+     {2, 2, 1},
+     4,
+     {3, 900, 750, 1500, 1100},
+     Fetch::shifted},  // XP
     {"mma_8bit_64x64", 1, {64, 64, 128}, {2, 2, 1}, 4, {3, 490, 570, 1500, 1200}},
     {"mma_8bit_128x128", 1, {128, 128, 64}, {2, 2, 1}, 4, {2, 540, 600, 5000, 3800}},
     {"mma_tf32_32x32", 4, {32, 32, 64}, {1, 1, 4}, 4, {3, 460, 550, 400, 700}},
@@ -60,8 +80,15 @@ inline constexpr MmaShape kMmaShapes[] = {
      8,
      {32, 32, 32},
      {1, 1, 4},
-     2,
-     {3, 2220, 850, 100, 900},
+     4,
+     {3, 500, 560, 400, 600},
+     Fetch::by_elements},
+    {"mma_f64_unaligned_64x64",
+     8,
+     {64, 64, 16},
+     {2, 2, 1},
+     4,
+     {3, 900, 720, 1600, 1000},
      Fetch::by_elements},
     {"mma_f64_32x32", 8, {32, 32, 32}, {1, 1, 4}, 4, {3, 400, 480, 400, 500}},
     {"mma_f64_64x64", 8, {64, 64, 16}, {2, 2, 1}, 4, {3, 800, 660, 1600, 1000}},

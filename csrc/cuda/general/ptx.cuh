@@ -11,32 +11,33 @@ inline constexpr bool kIsAmpereOn = false;
 inline constexpr bool kIsAmpereOn = true;
 #endif
 
-// Copies `bytes` of the 16 at `source` to shared memory, and zeros the rest.
-template <bool kThroughL1>
-__device__ __forceinline__ void copy_async(uint32_t target, const void* source, int bytes) {
+__device__ __forceinline__ uint32_t shared_address(const void* pointer) {
+  return static_cast<uint32_t>(__cvta_generic_to_shared(pointer));
+}
+
+// Copies `bytes` of the kBytes at `source` to shared memory, and zeros the rest.
+template <int kBytes, bool kThroughL1>
+__device__ __forceinline__ void copy_async(void* target, const void* source, int bytes) {
   if constexpr (!kIsAmpereOn) {  // Turing's go through registers.
-    auto words = bytes > 0 ? simt::load<simt::Pack<uint32_t>>(source) : simt::Pack<uint32_t>{};
+    using Words = simt::Pack<uint32_t, kBytes / 4>;
+    Words words = bytes > 0 ? simt::load<Words>(source) : Words{};
 #pragma unroll
     for (int i = 0; i < words.size; ++i)
       words.at[i] &= __funnelshift_lc(~0u, 0, max(8 * bytes - 32 * i, 0));
-    simt::store(__cvta_shared_to_generic(target), words);
+    simt::store(target, words);
   } else if constexpr (kThroughL1) {
-    asm volatile("cp.async.ca.shared.global [%0], [%1], 16, %2;" ::"r"(target), "l"(source),
-                 "r"(bytes)
+    asm volatile("cp.async.ca.shared.global [%0], [%1], %2, %3;" ::"r"(shared_address(target)),
+                 "l"(source), "n"(kBytes), "r"(bytes)
                  : "memory");
   } else {
-    asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(target), "l"(source),
-                 "r"(bytes)
+    asm volatile("cp.async.cg.shared.global [%0], [%1], %2, %3;" ::"r"(shared_address(target)),
+                 "l"(source), "n"(kBytes), "r"(bytes)
                  : "memory");
   }
 }
 
 __device__ __forceinline__ void prefetch_to_l2(const void* source) {
   asm volatile("prefetch.global.L2 [%0];" ::"l"(source));
-}
-
-__device__ __forceinline__ uint32_t shared_address(const void* pointer) {
-  return static_cast<uint32_t>(__cvta_generic_to_shared(pointer));
 }
 
 __device__ __forceinline__ void commit_copies() {

@@ -44,7 +44,7 @@ constexpr double kLoneResultClocks = 0.35, kLoneResultClocksInThread = 40;
 
 simt::BlockModel slowed_by_alignment(simt::BlockModel model, const MmaShape& shape,
                                      const MatmulProblem& p) {
-  if (shape.fetch != Fetch::by_elements && splits_sectors(p)) {
+  if (!shape.takes_unaligned() && splits_sectors(p)) {
     model.step_alone *= kSplitSectorSlowdown, model.step_shared *= kSplitSectorSlowdown;
   }
   if (p.c.row_stride % std::min(4 * size_of(p.out_dtype), 16) != 0) {
@@ -78,13 +78,7 @@ MatmulKernel mma_kernel(const Gpu& gpu, const simt::Machine& machine, int index)
   MatmulKernel kernel = simt::product_kernel(
       shape.name, dtypes, tile,
       [=](const MatmulProblem& p) {
-        simt::Estimate made =
-            simt::estimate(p, tile, slowed_by_alignment(model, shape, p), machine);
-        // Timings of one tile in long slices, two to a unit, are as if some units got three.
-        const bool crowds = shape.fetch == Fetch::by_elements && shape.element_bytes == 2 &&
-                            made.split.slices > machine.units && made.split.depth > 8 * tile.k;
-        if (crowds) made.seconds *= 1.5;
-        return made;
+        return simt::estimate(p, tile, slowed_by_alignment(model, shape, p), machine);
       },
       [&gpu, index](Queue& queue, const MatmulProblem& p, simt::Split split, Address workspace) {
         constexpr MmaLauncher* kByType[] = {launch_mma<DType::f16>, launch_mma<DType::bf16>,
@@ -95,7 +89,7 @@ MatmulKernel mma_kernel(const Gpu& gpu, const simt::Machine& machine, int index)
         on_queue(gpu, launch)(queue, index, p, split, workspace);
       });
   kernel.tf32 = dtypes.contains(DType::f32);
-  if (shape.fetch != Fetch::by_elements) kernel.operand_alignment = 16;
+  if (!shape.takes_unaligned()) kernel.operand_alignment = 16;
   if (shape.warps.k == 1) kernel.summation = kernel.tf32 ? 5 : 3;
   if (shape.element_bytes == 1) {
     kernel.a_dtypes = dtypes;
