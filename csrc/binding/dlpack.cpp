@@ -99,6 +99,24 @@ py::handle find_target, resident_class;  // never released, like the module
 
 py::handle interned(const char* name) { return PyUnicode_InternFromString(name); }
 
+struct Home {
+  int32_t device_type, device_id;
+  py::handle target;  // as `find_target` gave it; never released
+  Runtime* runtime;
+};
+
+// Python is asked once for each device, since that takes a third as long as the rest of an import.
+Home home_of(const dlpack::Tensor& tensor) {
+  static auto& known = *new std::vector<Home>;
+  for (const Home& home : known) {
+    if (home.device_type == tensor.device_type && home.device_id == tensor.device_id) return home;
+  }
+  const py::handle target = find_target(tensor.device_type, tensor.device_id).release();
+  const bool on_device = !target.is_none() && target.ptr() != Py_False;
+  Runtime* const runtime = on_device ? &target.attr("runtime").cast<Runtime&>() : nullptr;
+  return known.emplace_back(Home{tensor.device_type, tensor.device_id, target, runtime});
+}
+
 // Whether PyTorch keeps something beside the tensor's memory. Other libraries lack these names.
 bool is_lazy(py::handle source, const dlpack::Tensor& tensor) {
   static const py::handle kGradient = interned("requires_grad"), kNegated = interned("is_neg"),
@@ -130,10 +148,9 @@ py::object exchange_array(py::handle name, py::handle source, std::optional<uint
   }
   const auto managed = own(exported);
   const dlpack::Tensor& tensor = managed->tensor;
-  const py::object target = find_target(tensor.device_type, tensor.device_id);
-  if (target.ptr() == Py_False || is_lazy(source, tensor)) return py::none();
-  static const py::handle kRuntime = interned("runtime");
-  Runtime* const runtime = target.is_none() ? nullptr : &target.attr(kRuntime).cast<Runtime&>();
+  const Home home = home_of(tensor);
+  if (home.target.ptr() == Py_False || is_lazy(source, tensor)) return py::none();
+  Runtime* const runtime = home.runtime;
   Array array;
   const auto work = [&] {
     array = array_of(managed, runtime);
@@ -154,7 +171,7 @@ py::object exchange_array(py::handle name, py::handle source, std::optional<uint
   if (!resident) throw py::error_already_set();
   py::setattr(resident, kType, numpy_dtype(array.view.element.dtype));
   py::setattr(resident, kArray, to_python(std::move(array)));
-  py::setattr(resident, kTarget, target);
+  py::setattr(resident, kTarget, home.target);
   return resident;
 }
 

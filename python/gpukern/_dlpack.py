@@ -28,10 +28,11 @@ def is_foreign(value: object) -> bool:
 
 def note_writes(written: Any) -> None:
     """Takes an `out`, or a tuple. Autograd then refuses to use what it saved of a tensor before."""
-    if torch := sys.modules.get("torch"):
-        for array in written if type(written) is tuple else (written,):
-            if isinstance(array, torch.Tensor):
-                torch.autograd.graph.increment_version(array)
+    if type(written) is tuple:
+        for array in written:
+            note_writes(array)
+    elif (torch := sys.modules.get("torch")) and isinstance(written, torch.Tensor):
+        torch.autograd.graph.increment_version(written)
 
 
 def _refuse_lazy_tensor(operation: str, name: str, array: Any) -> None:
@@ -138,7 +139,6 @@ def _read_on_host(operation: str, name: str, array: Any) -> NDArray[Any]:
     return np.asarray(array)
 
 
-@cache
 def _exchanging_target(device_type: int, index: int) -> Target | bool | None:
     """None for the host, and False where `import_array` has more to do or to say."""
     try:
