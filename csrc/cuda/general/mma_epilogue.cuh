@@ -23,8 +23,9 @@ class MmaEpilogue {
   static constexpr int kSharedBytes = Config::kThreads / 32 * kStaged * sizeof(Sum);
 
   // Whether a warp has registers to hold addresses and the bias all through the product.
-  static constexpr bool kPrepares =
-      Config::kWarpRows * kCols < 64 * 64 && !Config::kStoresByColumns;
+  static constexpr bool kPrepares = Config::kWarpRows * kCols < 64 * 64 &&
+                                    !Config::kStoresByColumns &&
+                                    Config::kFetch != Fetch::by_elements;
 
   // The warp's tile starts at `top` and `left` in the block's. Addresses are worked out here, while
   // the block would be waiting anyway.

@@ -109,12 +109,12 @@ class PanelCopier {
   // Those that lie `further` along the rows than this thread's own.
   __device__ __forceinline__ void fetch_chunks(char* panel, int depth, int further) const {
     const int first = P::swizzled(row(), byte() + further), bytes = bytes_inside(depth, further);
+    const char* source = source_ + further;
 #pragma unroll
-    for (int pass = 0; pass < kPasses; ++pass) {
+    for (int pass = 0; pass < kPasses; ++pass, source += pass_bytes_) {
       char* const target = panel + P::combine(first, P::swizzled(pass * kRowsPerPass, 0));
       if (row_inside(pass, depth)) {
-        ptx::copy_async<kChunkBytes, P::kFetch != Fetch::past_l1>(
-            target, source_ + pass * pass_bytes_ + further, bytes);
+        ptx::copy_async<kChunkBytes, P::kFetch != Fetch::past_l1>(target, source, bytes);
       } else if (!P::kDepthMajor) {
         simt::store(target, simt::Pack<uint32_t, kChunkBytes / 4>{});
       }
