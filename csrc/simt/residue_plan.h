@@ -13,7 +13,7 @@
 #include <functional>
 
 #include "core/contract/device.h"
-#include "simt/table.h"
+#include "simt/estimate.h"
 
 namespace gpukern::simt {
 

@@ -5,7 +5,7 @@
 
 #include "cuda/hopper/passes.h"
 #include "cuda/hopper/tensor_maps.h"
-#include "simt/table.h"
+#include "simt/estimate.h"
 
 namespace gpukern::cuda::hopper {
 namespace {
