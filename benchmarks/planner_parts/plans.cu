@@ -147,9 +147,6 @@ EXPORT void describe_card(Card* card) {
   const Gpu gpu = describe(0);
   *card = {double(gpu.multiprocessors), double(gpu.shared_bytes_per_block), gpu.clock_hz,
            gpu.memory_bytes_per_s};
-  for (const Family& family : families()) {
-    for (const GemmKernel& kernel : family.kernels) allow_shared_memory(gpu, kernel);
-  }
 }
 
 // Returns how many there are, which may be more than `room`.

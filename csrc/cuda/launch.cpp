@@ -1,5 +1,7 @@
 #include "cuda/launch.h"
 
+#include <algorithm>
+
 #include "cuda/driver.h"
 
 namespace gpukern::cuda {
@@ -7,38 +9,57 @@ namespace {
 
 thread_local bool rehearsing = false;
 
+struct Loaded {
+  const void* kernel;
+  CUcontext context;
+  CUfunction function;
+  int static_bytes, permitted_bytes;  // of shared memory: its own, and the most that a launch adds
+};
+
 // Loads the kernel at its first use in a context. Going to the driver with the handle saves the
 // runtime's own look-ups on every launch.
-cudaError_t find_function(const void* kernel, CUfunction& function) {
-  struct Entry {
-    const void* kernel;
-    CUcontext context;
-    CUfunction function;
-  };
+cudaError_t load(const void* kernel, Loaded*& loaded) {
   constexpr size_t kEntries = 61;  // prime, since functions are aligned
-  thread_local Entry recent[kEntries];
+  thread_local Loaded recent[kEntries];
 
   CUcontext context = nullptr;
   driver().current_context(&context);
-  Entry& entry = recent[reinterpret_cast<uintptr_t>(kernel) % kEntries];
-  if (entry.kernel != kernel || entry.context != context) {
-    cudaFuncAttributes attributes;  // Asking for them forces a lazy load.
-    if (const cudaError_t status = cudaFuncGetAttributes(&attributes, kernel)) return status;
-    if (const cudaError_t status = cudaGetFuncBySymbol(&function, kernel)) return status;
-    entry = {kernel, context, function};
-  }
-  function = entry.function;
+  loaded = &recent[reinterpret_cast<uintptr_t>(kernel) % kEntries];
+  if (loaded->kernel == kernel && loaded->context == context) return cudaSuccess;
+  cudaFuncAttributes attributes;  // Asking for them forces a lazy load.
+  CUfunction function;
+  if (const cudaError_t status = cudaFuncGetAttributes(&attributes, kernel)) return status;
+  if (const cudaError_t status = cudaGetFuncBySymbol(&function, kernel)) return status;
+  *loaded = {kernel, context, function, static_cast<int>(attributes.sharedSizeBytes),
+             attributes.maxDynamicSharedSizeBytes};
   return cudaSuccess;
+}
+
+// A kernel needs leave to take more than 48 KiB. Asking for all lets no thread lower another's.
+cudaError_t permit_all_shared_memory(Loaded& loaded) {
+  int device, bytes;
+  cudaError_t status = cudaGetDevice(&device);
+  if (!status)
+    status = cudaDeviceGetAttribute(&bytes, cudaDevAttrMaxSharedMemoryPerBlockOptin, device);
+  if (status) return status;
+  bytes -= loaded.static_bytes;
+  status = cudaFuncSetAttribute(loaded.kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, bytes);
+  if (!status) loaded.permitted_bytes = bytes;
+  return status;
 }
 
 }  // namespace
 
 cudaError_t launch(const void* kernel, const Launch& shape, const void* argument,
                    cudaStream_t stream) {
-  CUfunction function;
-  if (const cudaError_t status = find_function(kernel, function); status || rehearsing) {
-    return status;
+  Loaded* loaded;
+  if (const cudaError_t status = load(kernel, loaded)) return status;
+  const int shared_bytes = std::max(shape.shared_bytes, shape.claimed_bytes - loaded->static_bytes);
+  if (shared_bytes > loaded->permitted_bytes) {
+    if (const cudaError_t status = permit_all_shared_memory(*loaded)) return status;
   }
+  if (rehearsing) return cudaSuccess;
+
   CUlaunchAttribute attributes[2];
   unsigned count = 0;
   if (shape.overlap) {
@@ -55,12 +76,13 @@ cudaError_t launch(const void* kernel, const Launch& shape, const void* argument
                               unsigned(shape.threads),
                               1,
                               1,
-                              unsigned(shape.shared_bytes),
+                              unsigned(shared_bytes),
                               stream,
                               attributes,
                               count};
   void* parameters[] = {const_cast<void*>(argument)};
-  return static_cast<cudaError_t>(driver().launch_kernel(&config, function, parameters, nullptr));
+  return static_cast<cudaError_t>(
+      driver().launch_kernel(&config, loaded->function, parameters, nullptr));
 }
 
 Rehearsal::Rehearsal() { rehearsing = true; }

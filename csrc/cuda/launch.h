@@ -13,9 +13,10 @@ struct Launch {
   // Start while the kernel before it on the stream still runs. From Hopper on, and only for a
   // kernel that executes griddepcontrol.wait before it touches memory.
   bool overlap = false;
+  int claimed_bytes = 0;  // of shared memory, at least, whether or not a block uses them
 };
 
-// `kernel` has one parameter, which `argument` points to.
+// `kernel` has one parameter, which `argument` points to. It may take all the shared memory.
 cudaError_t launch(const void* kernel, const Launch& shape, const void* argument,
                    cudaStream_t stream);
 

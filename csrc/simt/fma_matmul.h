@@ -221,13 +221,14 @@ __global__ void __launch_bounds__(Shape::kThreads,
   if (!p.c.whole_runs || p.c.residual.data)
     return store_by_columns<T, Shape>(p.c, block, down, across, sums, shared.band);
   p.c.template as_usual<T>([&](const auto& c) {
+    constexpr int kEach = Pack<Sum>::size;
 #pragma unroll
-    for (int first = 0; first < kSums; first += kRun) {
+    for (int first = 0; first < kSums; first += kEach) {
       const int row = line_of<Shape, Shape::kRows>(down, first / kPer);
       const int col = line_of<Shape, Shape::kCols>(across, first % kPer), count = block.cols - col;
       if (row >= block.rows || count <= 0) continue;
       const Place place = p.c.moved(block.corner, row, col);
-      c.template put<T>(place, c.template finish<T, kRun>(place, sums + first, count), count);
+      c.template put<T>(place, c.template finish<T, kEach>(place, sums + first, count), count);
     }
   });
 }

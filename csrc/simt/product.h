@@ -97,7 +97,7 @@ struct Output : RowMajor {
   Sum bias_scalar, scale;
   Activation activation;
   bool wide;          // it and the residual hold Sum rather than the operands' type
-  bool whole_runs;    // of up to four results, each aligned for one store
+  bool whole_runs;    // of four results, or two float64, each aligned for one store
   bool usual;         // see UsualOutput
   RowMajor residual;  // its data may be null
 
@@ -224,7 +224,8 @@ Output<Sum> output_of(const MatmulProblem& p) {
   };
   const int64_t offsets = reinterpret_cast<intptr_t>(p.c.address.as()) | p.c.row_stride |
                           p.c.outer_stride | p.c.inner_stride;
-  const bool whole_runs = p.n % 4 == 0 && offsets % (4 * size_of(p.out_dtype)) == 0;
+  constexpr int kEach = Pack<Sum>::size;
+  const bool whole_runs = p.n % kEach == 0 && offsets % (kEach * size_of(p.out_dtype)) == 0;
   return {rows_of(p.c),
           0,
           p.epilogue.bias.as(),
@@ -250,7 +251,7 @@ Output<Sum> slices_of(const MatmulProblem& p, Address workspace) {
           1,
           Activation::none,
           true,
-          p.n % 4 == 0,
+          p.n % Pack<Sum>::size == 0,
           true,
           {}};
 }

@@ -13,10 +13,8 @@ constexpr int kWidest = 128;
 
 template <class T, class S>
 void launch_shape(Vendor& vendor, const AttentionProblem& p) {
-  static Vendor::Devices permitted;
   const int64_t tiles = ceil_div(p.queries, S::kQueries);
   const AttentionArgs args = {p, simt::Divisor<uint32_t>(tiles), simt::Divisor<uint32_t>(p.inner)};
-  vendor.permit_shared(attention<T, S>, S::kSharedBytes, permitted);
   vendor.launch(attention<T, S>, tiles * p.heads(), S::kThreads, args, S::kSharedBytes);
 }
 

@@ -13,7 +13,7 @@ namespace gpukern::cuda {
 cudaError_t launch_fma_matmul(const Gpu& gpu, cudaStream_t stream, simt::FmaTile tile,
                               const MatmulProblem& problem, simt::Split split, Address workspace) {
   return on_stream(gpu, stream, [&](Vendor& v) {
-    if (split.slices > 1) v.keep_even();
+    v.keep_even();
     simt::launch_fma_matmul(v, tile, problem, split, workspace);
   });
 }
@@ -23,7 +23,10 @@ cudaError_t launch_shallow_matmul(const Gpu& gpu, cudaStream_t stream, int rows,
   const auto launch = rows == 16   ? simt::launch_shallow_matmul<16, Vendor>
                       : rows == 32 ? simt::launch_shallow_matmul<32, Vendor>
                                    : simt::launch_shallow_matmul<64, Vendor>;
-  return on_stream(gpu, stream, [&](Vendor& v) { launch(v, problem); });
+  return on_stream(gpu, stream, [&](Vendor& v) {
+    v.keep_even();
+    launch(v, problem);
+  });
 }
 
 cudaError_t launch_matvec(const Gpu& gpu, cudaStream_t stream, const MatmulProblem& problem,
@@ -35,6 +38,7 @@ cudaError_t launch_matvec(const Gpu& gpu, cudaStream_t stream, const MatmulProbl
 cudaError_t launch_thin_matmul(const Gpu& gpu, cudaStream_t stream, const MatmulProblem& problem,
                                const simt::ThinPlan& plan, simt::Split split, Address workspace) {
   return on_stream(gpu, stream, [&](Vendor& v) {
+    v.keep_even();
     simt::launch_thin_matmul(v, problem, plan, split, workspace);
   });
 }

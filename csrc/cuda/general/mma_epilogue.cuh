@@ -52,6 +52,10 @@ class MmaEpilogue {
 
   __device__ __forceinline__ void store(const Sum (&sums)[Config::kWarpRows / 16][kCols / 8][4],
                                         char* shared) const {
+    if constexpr (sizeof(Sum) == 8 && Config::kWarpsDeep == 1) {
+      if (__builtin_expect(c_.usual && c_.whole_runs, true))
+        return c_.template as_usual<T>([&](const auto& c) { store_as_they_lie(c, sums); });
+    }
     const int lane = threadIdx.x % 32;
     Sum* own = reinterpret_cast<Sum*>(shared) + threadIdx.x / 32 * kStaged;
     const Sum* staged = reinterpret_cast<Sum*>(shared) +
@@ -97,6 +101,31 @@ class MmaEpilogue {
     }
 #pragma unroll
     for (int j = 0; j < Sums::size; ++j) totals[j] = total.at[j] + bias_.at[j];
+  }
+
+  // In float64, four lanes' neighbours fill two sectors, and need no laying out.
+  template <class Output, class AllSums>
+  __device__ __forceinline__ void store_as_they_lie(const Output& c, const AllSums& sums) const {
+    const int down = threadIdx.x % 32 / 4 - row(), across = threadIdx.x % 4 * 2 - col();
+    const simt::Place first = c_.moved(place_, down, across);
+    Sum bias[kCols / 8][2];
+#pragma unroll
+    for (int j = 0; j < kCols / 4; ++j) {
+      const int left = min(across + j / 2 * 8 + j % 2, cols_ - 1);
+      bias[j / 2][j % 2] = c_.template bias_at<T>(first_col_ + left);
+    }
+#pragma unroll
+    for (int top = 0; top < Config::kWarpRows; top += 8) {
+#pragma unroll
+      for (int j = 0; j < kCols / 8; ++j) {
+        const Sum* pair = sums[top / 16][j] + top % 16 / 4;
+        Sum totals[] = {pair[0] + bias[j][0], pair[1] + bias[j][1]};
+        c.activate(totals);
+        const simt::Place place = c_.moved(first, top, 8 * j);
+        const int count = down + top < rows_ ? cols_ - across - 8 * j : 0;
+        c.template put<T>(place, c.template finish<T, 2>(place, totals, count), count);
+      }
+    }
   }
 
   // Two rows at a time, so that their latencies overlap.

@@ -176,24 +176,16 @@ void launch_mma_shape(Vendor& vendor, const MatmulProblem& p, simt::Split split,
   constexpr void (*kKernels[2][2])(Product) = {
       {mma_matmul<T, Config, false, false>, mma_matmul<T, Config, false, true>},
       {mma_matmul<T, Config, true, false>, mma_matmul<T, Config, true, true>}};
-  static Vendor::Devices permitted[2][2];
 
   // A shallow product leaves the stages that it would never fill to other blocks.
-  const auto shared_bytes = [most = kMmaShapes[kIndex].stages_on(vendor.code())](int64_t depth) {
-    const auto stages = static_cast<int>(std::min<int64_t>(ceil_div(depth, Config::kDepth), most));
-    return std::max(stages * Config::kStageBytes, MmaEpilogue<T, Config>::kSharedBytes);
-  };
+  const auto stages = static_cast<int>(
+      std::min<int64_t>(ceil_div(std::min<int64_t>(p.k, split.depth), Config::kDepth),
+                        kMmaShapes[kIndex].stages_on(vendor.code())));
+  const int shared_bytes =
+      std::max(stages * Config::kStageBytes, MmaEpilogue<T, Config>::kSharedBytes);
   const auto launch_tiles = [&](const Product& product, int64_t blocks) {
-    const bool a = product.a.depth_major, b = product.b.depth_major;
-    constexpr int kResident = kMmaShapes[kIndex].model.resident;
-    constexpr double kLongTerms = 3e8;  // 12 us of an H100's float64
-    if (sizeof(T) == 8 && kResident > 1 && blocks < kResident * vendor.units() &&
-        double(p.m * p.n) * double(p.k * p.products()) > kLongTerms) {
-      vendor.keep_even(0);
-    }
-    vendor.permit_shared(kKernels[a][b], shared_bytes(INT32_MAX), permitted[a][b]);
-    vendor.launch(kKernels[a][b], blocks, Config::kThreads, product,
-                  shared_bytes(std::min<int64_t>(p.k, split.depth)));
+    vendor.launch(kKernels[product.a.depth_major][product.b.depth_major], blocks, Config::kThreads,
+                  product, shared_bytes);
   };
   simt::launch_product<T>(vendor, p, kMmaShapes[kIndex].tile, split, workspace, launch_tiles);
 }
@@ -206,8 +198,6 @@ void launch_narrow_mma_shape(Vendor& vendor, const MatmulProblem& p, simt::Split
   constexpr int kBytes =
       std::max(Config::kStages * Config::kStageBytes, NarrowEpilogue<Config>::kSharedBytes);
   const auto kernel = mma_matmul<T, Config, true, true>;
-  static Vendor::Devices permitted;
-  vendor.permit_shared(kernel, kBytes, permitted);
   simt::launch_narrow_product(vendor, p, kMmaShapes[kIndex].tile, split, workspace,
                               [&](const simt::NarrowProduct& product, int64_t blocks) {
                                 vendor.launch(kernel, blocks, Config::kThreads, product, kBytes);
@@ -236,7 +226,7 @@ cudaError_t launch_mma(const Gpu& gpu, cudaStream_t stream, int shape, const Mat
                                                   : index_of(kType),
                            std::tuple<__half, __nv_bfloat16, float, double, int8_t, ptx::E4M3>>;
   return on_stream(gpu, stream, [&](Vendor& v) {
-    if (kType == DType::f64 && split.slices > 1) v.keep_even();
+    v.keep_even();
     launch_mma_as<T>(v, shape, problem, split, workspace);
   });
 }

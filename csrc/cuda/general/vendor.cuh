@@ -5,7 +5,6 @@
 #include <cuda_fp16.h>
 #include <cuda_runtime.h>
 
-#include <atomic>
 #include <utility>
 
 #include "cuda/gpu.h"
@@ -83,28 +82,20 @@ class Vendor {
 
   Vendor(const Gpu& gpu, cudaStream_t stream) : gpu_(gpu), stream_(stream) {}
 
-  // For a product that arithmetic limits, which is next to launch, if it has more blocks than this
-  // for each unit. An early start would give some units an extra one, and cost more than it hides.
-  void keep_even(int blocks_each = 2) { even_from_ = blocks_each * gpu_.multiprocessors; }
+  // Blocks that start early go wherever there is room, so some units would get more than their
+  // share of a product. Those of the next launch then claim too much shared memory for that.
+  void keep_even() { keeps_even_ = true; }
 
   template <class Args>
   void launch(void (*kernel)(Args), int64_t blocks, int threads, const Args& args,
               int shared_bytes = 0) {
     if (status_ != cudaSuccess) return;
-    const bool crowds = blocks > std::exchange(even_from_, INT64_MAX);
-    const Launch shape{static_cast<unsigned>(blocks), threads, shared_bytes, 1,
-                       gpu_.code >= 90 && !crowds};
+    Launch shape{static_cast<unsigned>(blocks), threads, shared_bytes, 1, gpu_.code >= 90};
+    if (std::exchange(keeps_even_, false) && shape.overlap && blocks <= kMostKeptEven * units()) {
+      const auto share = static_cast<int>(ceil_div(blocks, units()));
+      shape.claimed_bytes = gpu_.shared_bytes_per_multiprocessor / (share + 1) - kUnclaimedBytes;
+    }
     status_ = cuda::launch(reinterpret_cast<const void*>(kernel), shape, &args, stream_);
-  }
-
-  // A kernel needs leave, once on each device, to take more than 48 KiB of shared memory.
-  using Devices = std::atomic<uint64_t>;  // a bit for each; any past the 64th ask every time
-  template <class Args>
-  void permit_shared(void (*kernel)(Args), int bytes, Devices& permitted) {
-    const uint64_t device = gpu_.ordinal < 64 ? uint64_t{1} << gpu_.ordinal : 0;
-    if (status_ != cudaSuccess || (permitted & device) != 0) return;
-    status_ = cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, bytes);
-    if (status_ == cudaSuccess) permitted |= device;
   }
 
   int units() const { return gpu_.multiprocessors; }
@@ -112,9 +103,12 @@ class Vendor {
   cudaError_t status() const { return status_; }  // the first failure
 
  private:
+  static constexpr int kMostKeptEven = 4;      // blocks for each unit; more even out by themselves
+  static constexpr int kUnclaimedBytes = 768;  // a little under the 1 KiB that CUDA adds to a block
+
   const Gpu& gpu_;
   cudaStream_t stream_;
-  int64_t even_from_ = INT64_MAX;
+  bool keeps_even_ = false;
   cudaError_t status_ = cudaSuccess;
 };
 

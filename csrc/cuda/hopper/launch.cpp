@@ -194,12 +194,6 @@ const char* refusal_of(const GemmKernel& kernel, const MatmulProblem& p) {
   return nullptr;
 }
 
-void allow_shared_memory(const Gpu& gpu, const GemmKernel& kernel) {
-  check(cudaFuncSetAttribute(kernel.function, cudaFuncAttributeMaxDynamicSharedMemorySize,
-                             gpu.shared_bytes_per_block),
-        "give a Hopper kernel its shared memory");
-}
-
 Output output_of(const MatmulProblem& p) {
   const auto rows_of = [](const Matrix& x) {
     return RowMajor{x.address.as<char>(), x.row_stride, x.inner_stride, x.outer_stride};

@@ -8,9 +8,6 @@ namespace gpukern::cuda::hopper {
 // Why TMA's coordinates or the schedule's counters cannot hold the problem, or null.
 const char* refusal_of(const GemmKernel& kernel, const MatmulProblem& p);
 
-// Once for each kernel and card, before its first launch.
-void allow_shared_memory(const Gpu& gpu, const GemmKernel& kernel);
-
 Output output_of(const MatmulProblem& p);
 
 // For Math::terms, the kernel's b describes the bfloat16 terms, while k is still the float32's.

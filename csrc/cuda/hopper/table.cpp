@@ -1,7 +1,5 @@
 // The Hopper entries of the kernel table: one for each kind of arithmetic and tile.
 #include <algorithm>
-#include <memory>
-#include <mutex>
 #include <string>
 
 #include "cuda/hopper/launch.h"
@@ -73,9 +71,7 @@ MatmulKernel entry_of(const Gpu& gpu, const GemmKernel& kernel, const char* pref
   }
 
   const auto launch = kernel.rewrites ? launch_rewritten : launch_direct;
-  entry.launch = [&gpu, kernel, launch, first_use = std::make_shared<std::once_flag>()](
-                     Queue& queue, const MatmulProblem& p, Address workspace) {
-    std::call_once(*first_use, allow_shared_memory, gpu, kernel);
+  entry.launch = [&gpu, kernel, launch](Queue& queue, const MatmulProblem& p, Address workspace) {
     launch(gpu, kernel, p, workspace, stream_of(queue));
   };
   return entry;

@@ -29,21 +29,17 @@ struct TransposedEpilogue {
   }
 
   __device__ __forceinline__ void store(const Work& work, Sums& sums) const {
-    if (!args.c.plain) {
-      const float widened[] = {widened_bias(args.c, biases[0], lane_id() / 4),
-                               widened_bias(args.c, biases[1], lane_id() / 4)};
+    // The usual case has a copy of the stores, ahead of the activations' long code.
+    if (comes_first(args.c.plain)) return store_finished(work, sums);
+    const float widened[] = {widened_bias(args.c, biases[0], lane_id() / 4),
+                             widened_bias(args.c, biases[1], lane_id() / 4)};
 #pragma unroll
-      for (int i = 0; i < S::kSums; ++i) sums[i] += widened[i / 2 % 2];
-      activate_and_scale(args.c, sums);
-    }
+    for (int i = 0; i < S::kSums; ++i) sums[i] += widened[i / 2 % 2];
+    activate_and_scale(args.c, sums);
     if constexpr (S::kMath == Math::weights) {
       if (args.c.residual.address) add_residual(work, sums);
     }
-    if constexpr (!is_float32(S::kMath)) {
-      if (args.store_by_tma && args.c.dtype == DType::f16) return store_box<DType::f16>(work, sums);
-      if (args.store_by_tma) return store_box<DType::bf16>(work, sums);
-    }
-    store_in_fours(work, sums);
+    store_finished(work, sums);
   }
 
   // Shared memory must outlive the stores that read it.
@@ -55,6 +51,14 @@ struct TransposedEpilogue {
 
   __device__ void sync_members() const {
     args.warps_per_store > 1 ? sync_warpgroup(warp_row / kPanel) : __syncwarp();
+  }
+
+  __device__ __forceinline__ void store_finished(const Work& work, const Sums& sums) const {
+    if constexpr (!is_float32(S::kMath)) {
+      if (args.store_by_tma && args.c.dtype == DType::f16) return store_box<DType::f16>(work, sums);
+      if (args.store_by_tma) return store_box<DType::bf16>(work, sums);
+    }
+    store_in_fours(work, sums);
   }
 
   // An element at a time, which only a product with no quicker kernel is left to do.
