@@ -36,7 +36,7 @@ Gpu gpu_of(const Card& card) {
   gpu.shared_bytes_per_block = int(card.shared_bytes_per_block);
   gpu.shared_bytes_per_multiprocessor = gpu.shared_bytes_per_block + 1024;
   gpu.clock_hz = card.clock_hz, gpu.memory_bytes_per_s = card.memory_bytes_per_s;
-  gpu.capability = 90, gpu.largest_cluster = kMaxCluster;
+  gpu.capability = 90, gpu.largest_cluster = kMaxCluster, gpu.l2_bytes = 50 << 20;
   return completed(gpu, "H100");
 }
 

@@ -132,8 +132,11 @@ bool is_lazy(py::handle source, const dlpack::Tensor& tensor) {
 }
 
 // The same through the producer's C functions, which take a tenth of the time of PyTorch's
-// __dlpack__. Returns None if the type has none, or if Python has more to do or to say.
+// __dlpack__. Returns None if the type has none, or if Python has more to do or to say. Our own
+// arrays pass as they are.
 py::object exchange_array(py::handle name, py::handle source, std::optional<uintptr_t> stream) {
+  if (PyObject_TypeCheck(source.ptr(), reinterpret_cast<PyTypeObject*>(resident_class.ptr())))
+    return py::reinterpret_borrow<py::object>(source);
   // Not inherited ones: a subclass may mean something other than its memory holds.
   static const py::handle kFunctions = interned("__dlpack_c_exchange_api__");
   PyObject* const members = Py_TYPE(source.ptr())->tp_dict;

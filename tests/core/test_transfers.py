@@ -131,7 +131,7 @@ def test_a_large_product_moves_in_panels_and_each_byte_once(mock, shape, setting
     value = gpukern.matmul(a, b, bias=bias, device=mock.DISCRETE).value
     np.testing.assert_array_equal(value, a @ b + bias)
     moved = np.array([mock.counter(name) for name in counters]) - before
-    assert moved.tolist() == [3, a.nbytes + b.nbytes + bias.nbytes, value.nbytes]
+    assert moved.tolist() == [4, a.nbytes + b.nbytes + bias.nbytes, value.nbytes]
 
 
 def test_an_outer_product_goes_whole_since_a_panel_could_start_unaligned(mock):

@@ -138,6 +138,17 @@ def test_stream_only_enqueues(kind):
     np.testing.assert_array_equal(out.cpu().numpy(), a @ a)
 
 
+def test_enqueueing_into_a_tensor_that_autograd_saved_is_noticed():
+    weight = torch.ones(8, 8, device="cuda", requires_grad=True)
+    x, saved = torch.ones(2, 8, 8, device="cuda").unbind()
+    loss = (weight * saved).sum()
+    gpukern.matmul(x, x, out=saved, stream=torch.cuda.current_stream())
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        loss.backward()
+    with pytest.raises(TypeError, match="b requires a gradient"):
+        gpukern.matmul(x, weight, out=saved, stream=torch.cuda.current_stream())
+
+
 def test_graphs_and_streams_never_share_a_workspace():
     """Odd rows are repacked, and a deep product is split, so each call has temporary memory."""
     hosts = [integers(65, 20001, dtype=np.float16, seed=seed) for seed in range(3)]

@@ -36,6 +36,22 @@ def test_a_call_only_enqueues(mock, stream, bias_dtype):
     np.testing.assert_array_equal(out.numpy(), (np.maximum(a @ a.T + bias, 0) * 2 + 1) * 3)
 
 
+@pytest.mark.parametrize("stream", [STREAM, Stream(), 0], ids=lambda s: type(s).__name__)
+@pytest.mark.parametrize("dtype", [np.float16, np.float32, np.float64, np.complex64])
+@pytest.mark.parametrize("b_dtype", [None, np.int8])
+def test_a_product_with_no_bias_only_enqueues(mock, stream, dtype, b_dtype):
+    a = (np.arange(35).reshape(5, 7) % 4 - 2).astype(np.int8)
+    hosts = a.astype(dtype), a.T.astype(b_dtype or dtype), np.zeros((5, 5), dtype)
+    x, y, out = resident(mock, *hosts)
+    activation = None if dtype is np.complex64 else "relu"
+    result = gpukern.matmul(x, y, activation=activation, scale=-2.0, out=out, stream=stream)
+    assert (result.value, result.timing, result.device) == (out, None, out.device)
+    assert not out.numpy().any()
+    mock.synchronize()
+    expected = np.maximum(a @ a.T, 0) if activation else a @ a.T
+    np.testing.assert_array_equal(out.numpy(), -2 * expected)
+
+
 def test_arrays_of_mixed_types_or_devices(mock):
     ones = np.ones((2, 2), np.float32)
     half, single, out = resident(mock, ones.astype(np.float16), ones, ones * 0)
@@ -46,6 +62,8 @@ def test_arrays_of_mixed_types_or_devices(mock):
     elsewhere = gpukern.to_device(ones[0], backend="cpu")
     with pytest.raises(ValueError, match="bias is on cpu:0"):
         gpukern.matmul(single, single, bias=elsewhere, out=out, stream=STREAM)
+    with pytest.raises(ValueError, match="b is on cpu:0"):
+        gpukern.matmul(single, gpukern.to_device(ones, backend="cpu"), out=out, stream=STREAM)
 
 
 @pytest.mark.parametrize(

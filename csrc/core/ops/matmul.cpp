@@ -7,7 +7,7 @@ namespace gpukern {
 namespace {
 
 // A large product of host arrays goes in panels of rows, each still enough to fill a device.
-constexpr int64_t kLeastPanelBytes = 8 << 20, kLeastPanelRows = 512, kMostPanels = 4;
+constexpr int64_t kLeastPanelBytes = 4 << 20, kLeastPanelRows = 512, kMostPanels = 8;
 
 enum Input { kLeft, kRight, kBias, kAddend, kLeftScales, kRightScales, kCarried };
 

@@ -166,6 +166,7 @@ struct GemmArguments {
   int ring_bytes;   // of the stages, or of the partial sums that take their place
   int store_bytes;  // of each consumer warp's buffer
   bool store_by_tma;
+  bool passes_l2;        // c is too large to stay there, and would only push out the operands
   bool* needs_repair;    // see `mark_for_repair`
   int warps_per_store;   // of a transposed kernel: a warpgroup's four, or one
   bool hands_over_late;  // the next grid starts only once this one has asked for its operands

@@ -264,7 +264,7 @@ double CostModel::seconds(const Plan& plan) const {
                         slowest_of(wave, load.last_share * memory);
   // The tallest transposed tiles are not among the fitted timings, so they lose near ties.
   const float doubt =
-      kernel_.transposed && kernel_.math == Math::half && kernel_.n > 128 ? 1.015f : 1;
+      kernel_.transposed && kernel_.math == Math::half && kernel_.n > 128 ? 1.04f : 1;
   return doubt * (once_clocks(plan, load) + working) / gpu_.clock_hz;
 }
 

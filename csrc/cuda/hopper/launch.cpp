@@ -235,6 +235,8 @@ void launch_gemm(const Gpu& gpu, const GemmKernel& widest, const MatmulProblem& 
   args.a = describe_a(kernel, seen, plan), args.b = describe_b(kernel, seen, plan);
   args.c = plan.slices > 1 ? output_in_workspace(p, workspace) : output_of(p);
   args.store_by_tma = args.c.aligned && !(kernel.transposed && args.c.dtype == DType::f32);
+  args.passes_l2 =
+      plan.slices == 1 && p.m * p.n * p.products() > gpu.l2_bytes / size_of(p.out_dtype);
   // A cluster's sums are dealt out by the warp.
   args.warps_per_store = kernel.transposed && args.store_by_tma && plan.cluster_k == 1 ? 4 : 1;
   if (args.store_by_tma) {

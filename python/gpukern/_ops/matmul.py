@@ -5,12 +5,12 @@ from typing import Any, Literal
 
 import numpy as np
 
-from gpukern import _runner
+from gpukern import _core, _dlpack, _runner
 from gpukern._arguments import flag
 from gpukern._call import Call
 from gpukern._dtypes import COMPLEX, DTYPES, FLOATS, INT32, code_of
-from gpukern._operands import is_number
-from gpukern._ops.matmul_work import RESULT_TYPES, MatmulWork, work_for
+from gpukern._operands import is_number, stream_handle
+from gpukern._ops.matmul_work import RESULT_TYPES, MatmulWork, plain_work, work_for
 from gpukern._quantized import Quantized
 from gpukern._resident import Array, Resident
 from gpukern._result import Result
@@ -62,6 +62,15 @@ def matmul(
         raise ValueError(f"matmul: activation is {activation!r}; use None or one of {names}")
     if not isinstance(precision, str) or precision not in ("highest", "tf32"):
         raise ValueError(f"matmul: precision is {precision!r}; use 'highest' or 'tf32'")
+    if (
+        stream is not None
+        and bias is residual is out_dtype is progress is None
+        and backend is device is kernel is None
+        and reproducible is verify is False
+        and type(scale) is float
+        and (result := _enqueue(a, b, out, activation, scale, precision, stream))
+    ):
+        return result
     call = Call("matmul", backend, device, kernel, stream, verify)
     a_scales = b_scales = a_layout = b_layout = None
     if isinstance(a, Quantized):
@@ -100,6 +109,29 @@ def matmul(
     if call.home is None and out is None and result.value.ndim == 0:
         result.value = result.value[()]
     return result
+
+
+def _enqueue(
+    a: Any, b: Any, out: Any, activation: str | None, scale: float, precision: str, stream: Any
+) -> Result | None:
+    """A short cut for floats of one type on one device, or None. A loop of small products is bound
+    by Python, and a Call would add a quarter to it."""
+    stream, take = stream_handle("matmul", stream), _core.exchange_dlpack
+    x, y, z = take("matmul", a, stream), take("matmul", b, stream), take("matmul", out, stream)
+    if not (isinstance(x, Resident) and isinstance(y, Resident) and isinstance(z, Resident)):
+        return None
+    target, dtype = x._target, x._dtype
+    if not (target is y._target is z._target and dtype is y._dtype is z._dtype):
+        return None
+    work = plain_work(dtype, activation, precision)
+    if work is None or work.dtype not in target.dtypes:
+        return None
+    _, kernel, _ = _runner.current()(
+        target.runtime, work.operation, (x, y), (0.0, scale), (z,), True, None, stream
+    )
+    if z is not out:
+        _dlpack.note_writes(out)
+    return Result(out, None, kernel, target.device)
 
 
 def _epilogue(

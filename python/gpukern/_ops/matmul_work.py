@@ -92,6 +92,14 @@ def _types(
     return narrow[0] if scaled or keeps else dtype, result
 
 
+@lru_cache(maxsize=64)
+def plain_work(dtype: DType, activation: str | None, precision: str) -> MatmulWork | None:
+    """For operands and a result that all have this type, if it is a float type."""
+    if find_code(dtype) not in FLOATS:
+        return None
+    return work_for(dtype, dtype, None, None, dtype, None, activation, precision, False, False)
+
+
 @lru_cache(maxsize=256)
 def work_for(
     a: DType,
