@@ -220,7 +220,7 @@ __global__ void __launch_bounds__(Shape::kThreads,
   activate(p.c.activation, sums);
   if (!p.c.whole_runs || p.c.residual.data)
     return store_by_columns<T, Shape>(p.c, block, down, across, sums, shared.band);
-  p.c.template as_usual<T>([&](const auto& c) {
+  p.c.template as_usual<T, true>([&](const auto& c) {
     constexpr int kEach = Pack<Sum>::size;
 #pragma unroll
     for (int first = 0; first < kSums; first += kEach) {

@@ -50,12 +50,11 @@ __device__ __forceinline__ void for_each_in_grid(Element* row, int64_t row_strid
 }
 
 // What Output comes to with no residual, no activation but relu, and a known type of result.
-template <class Sum, class Out>
+template <class Sum, class Out, bool kWholeRuns>
 struct UsualOutput {
   Out* data;
   int64_t row_stride;
   Sum scale, least;
-  bool whole_runs;
 
   template <int kSize>
   __device__ __forceinline__ void activate(Sum (&values)[kSize]) const {
@@ -71,10 +70,10 @@ struct UsualOutput {
   }
   template <class, int kSize>
   __device__ __forceinline__ void put(Place place, Pack<Out, kSize> values, int count) const {
-    if (whole_runs && count > 0) store(data + place.in_c, values);
+    if (kWholeRuns && count > 0) store(data + place.in_c, values);
 #pragma unroll
     for (int i = 0; i < kSize; ++i) {
-      if (!whole_runs && i < count) data[place.in_c + i] = values.at[i];
+      if (!kWholeRuns && i < count) data[place.in_c + i] = values.at[i];
     }
   }
   template <class, int kCols = 1, int kSize>
@@ -118,12 +117,12 @@ struct Output : RowMajor {
   }
 
   // Calls `visit` with a UsualOutput, which saves branches that a small product feels.
-  template <class T, class Visit>
+  template <class T, bool kWholeRuns, class Visit>
   __device__ __forceinline__ void as_usual(Visit visit) const {
     const auto as = [&](auto* target) {
       const Sum least = activation == Activation::relu ? 0 : -INFINITY;
-      visit(UsualOutput<Sum, std::remove_pointer_t<decltype(target)>>{target, row_stride, scale,
-                                                                      least, whole_runs});
+      using Out = std::remove_pointer_t<decltype(target)>;
+      visit(UsualOutput<Sum, Out, kWholeRuns>{target, row_stride, scale, least});
     };
     if constexpr (!std::is_same_v<T, Sum>) {
       if (!wide) return as(static_cast<T*>(data));

@@ -52,9 +52,10 @@ class MmaEpilogue {
 
   __device__ __forceinline__ void store(const Sum (&sums)[Config::kWarpRows / 16][kCols / 8][4],
                                         char* shared) const {
+    const bool in_runs = __builtin_expect(c_.usual && c_.whole_runs, true);
     if constexpr (sizeof(Sum) == 8 && Config::kWarpsDeep == 1) {
-      if (__builtin_expect(c_.usual && c_.whole_runs, true))
-        return c_.template as_usual<T>([&](const auto& c) { store_as_they_lie(c, sums); });
+      if (in_runs)
+        return c_.template as_usual<T, true>([&](const auto& c) { store_as_they_lie(c, sums); });
     }
     const int lane = threadIdx.x % 32;
     Sum* own = reinterpret_cast<Sum*>(shared) + threadIdx.x / 32 * kStaged;
@@ -74,11 +75,13 @@ class MmaEpilogue {
       }
       __syncthreads();
 
-      // A small product waits for each line of code that it jumps to, so the usual epilogue has a
-      // short copy of the stores, ahead of the one with the activations' long code.
-      if (__builtin_expect(c_.usual, true)) {
-        c_.template as_usual<T>([&](const auto& c) {
-          if (!Config::kStoresByColumns || c.whole_runs) return store_by_rows(c, staged, band);
+      // A small product waits for each line of code that it jumps to, so the usual epilogue has
+      // short copies of the stores, ahead of the one with the activations' long code.
+      if (in_runs) {
+        c_.template as_usual<T, true>([&](const auto& c) { store_by_rows(c, staged, band); });
+      } else if (__builtin_expect(c_.usual, true)) {
+        c_.template as_usual<T, false>([&](const auto& c) {
+          if (!Config::kStoresByColumns) return store_by_rows(c, staged, band);
           store_by_columns(c, staged - row() * kPitch - col(), band);
         });
       } else {

@@ -98,6 +98,10 @@ constexpr int least_width_of(Math math, int tile_n) {
 
 using Divisor = simt::Divisor<uint32_t>;
 
+// When L2 drops a line. These are what the createpolicy instruction gives on sm_90a, where it would
+// take registers that the kernels lack.
+enum class Eviction : uint64_t { usual = 0x10F0ull << 48, first = 0x12F0ull << 48 };
+
 // A batch of matrices with contiguous rows.
 struct RowMajor {
   char* address;
@@ -158,6 +162,7 @@ struct Narrow {
 struct GemmArguments {
   Operand a, b;
   CUtensorMap c_map;
+  Eviction c_eviction;
   Output c;
   Schedule schedule;
   bool bfloat16;
@@ -166,7 +171,6 @@ struct GemmArguments {
   int ring_bytes;   // of the stages, or of the partial sums that take their place
   int store_bytes;  // of each consumer warp's buffer
   bool store_by_tma;
-  bool passes_l2;        // c is too large to stay there, and would only push out the operands
   bool* needs_repair;    // see `mark_for_repair`
   int warps_per_store;   // of a transposed kernel: a warpgroup's four, or one
   bool hands_over_late;  // the next grid starts only once this one has asked for its operands

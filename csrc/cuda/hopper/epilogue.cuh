@@ -203,7 +203,7 @@ struct Epilogue {
       chunk.template fill<kType>(sums + first / 2);
       fence_for_tma();
       __syncwarp();
-      if (elect_one()) tma_store(args.c_map, corner, shared_address(chunk.start), args.passes_l2);
+      if (elect_one()) tma_store(args.c_map, corner, shared_address(chunk.start), args.c_eviction);
     }
   }
 

@@ -235,8 +235,10 @@ void launch_gemm(const Gpu& gpu, const GemmKernel& widest, const MatmulProblem& 
   args.a = describe_a(kernel, seen, plan), args.b = describe_b(kernel, seen, plan);
   args.c = plan.slices > 1 ? output_in_workspace(p, workspace) : output_of(p);
   args.store_by_tma = args.c.aligned && !(kernel.transposed && args.c.dtype == DType::f32);
-  args.passes_l2 =
+  // A result that L2 cannot hold would only push the operands out of it.
+  const bool passes_l2 =
       plan.slices == 1 && p.m * p.n * p.products() > gpu.l2_bytes / size_of(p.out_dtype);
+  args.c_eviction = passes_l2 ? Eviction::first : Eviction::usual;
   // A cluster's sums are dealt out by the warp.
   args.warps_per_store = kernel.transposed && args.store_by_tma && plan.cluster_k == 1 ? 4 : 1;
   if (args.store_by_tma) {

@@ -5,6 +5,8 @@
 
 #include <cstdint>
 
+#include "cuda/hopper/arguments.h"
+
 namespace gpukern::cuda::hopper {
 
 // Puts a branch's code before the other's. A lone launch finds about the first 64 KiB of a kernel
@@ -181,17 +183,12 @@ __device__ inline void fence_for_tma() {
   asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
 }
 
-// With `passing`, L2 drops these lines before any others.
-__device__ inline void tma_store(const CUtensorMap& map, int4 at, uint32_t source, bool passing) {
+__device__ inline void tma_store(const CUtensorMap& map, int4 at, uint32_t source, Eviction order) {
   asm volatile(
-      "{ .reg .pred passing; .reg .b64 policy;\n"
-      "setp.ne.u32 passing, %6, 0;\n"
-      "createpolicy.fractional.L2::evict_unchanged.b64 policy;\n"
-      "@passing createpolicy.fractional.L2::evict_first.b64 policy;\n"
       "cp.async.bulk.tensor.4d.global.shared::cta.bulk_group.L2::cache_hint"
-      " [%0, {%1, %2, %3, %4}], [%5], policy;\n"
-      "cp.async.bulk.commit_group; }" ::"l"(&map),
-      "r"(at.x), "r"(at.y), "r"(at.z), "r"(at.w), "r"(source), "r"(uint32_t{passing})
+      " [%0, {%1, %2, %3, %4}], [%5], %6;\n"
+      "cp.async.bulk.commit_group;" ::"l"(&map),
+      "r"(at.x), "r"(at.y), "r"(at.z), "r"(at.w), "r"(source), "l"(static_cast<uint64_t>(order))
       : "memory");
 }
 

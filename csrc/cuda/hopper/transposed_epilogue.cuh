@@ -103,7 +103,7 @@ struct TransposedEpilogue {
     fence_for_tma();
     sync_members();
     const int4 corner = {work.row + warp_row, work.column, work.inner, work.output_outer};
-    if (member() == 0 && elect_one()) tma_store(args.c_map, corner, box, args.passes_l2);
+    if (member() == 0 && elect_one()) tma_store(args.c_map, corner, box, args.c_eviction);
   }
 
   // For any type and alignment: 32 rows at a time pass through the buffer as float32.
