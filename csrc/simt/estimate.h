@@ -85,7 +85,7 @@ inline Estimate estimate(const MatmulProblem& p, Tile tile, const BlockModel& mo
   };
 
   Estimate best = {{}, seconds(tiles, p.k)};
-  const double second_launch_s = 1.4 * machine.launch_s;
+  const double second_launch_s = 1.95 * machine.launch_s;
   if (p.reproducible || p.is_exact() || matrices > 1 ||
       2 * tiles > machine.units * model.resident ||
       best.seconds < machine.launch_s + second_launch_s + memory_s)
@@ -94,7 +94,7 @@ inline Estimate estimate(const MatmulProblem& p, Tile tile, const BlockModel& mo
     const Split split = split_depth(p.k, tile.k, int64_t(machine.units * per_unit / tiles));
     if (split.slices == 1) continue;
     const double split_s = seconds(tiles * split.slices, split.depth) + second_launch_s +
-                           3 * double(workspace_bytes(p, split)) / machine.bytes_per_s;
+                           1.25 * double(workspace_bytes(p, split)) / machine.bytes_per_s;
     if (split_s < best.seconds) best = {split, split_s};
   }
   return best;

@@ -22,6 +22,19 @@ struct Launchers {
   std::function<void(Queue&, DType, int blocks, int64_t iterations, Address)> fma_peak;
 };
 
+// Fitted to an H200's timings in float32, on the shapes where each tile is among the quickest.
+struct FmaFit {
+  int resident;
+  double efficiency;  // the share of the lanes that are busy, in a full unit
+  double waiting;     // clocks more, for a step of a lone block
+  double start_alone, start_shared;
+};
+inline constexpr FmaFit kFmaFits[] = {{3, 0.465, 270, 340, 840},  // in FmaTile's order
+                                      {1, 0.61, 0, 2930, 3630},
+                                      {3, 0.416, 280, 370, 940},
+                                      {3, 0.382, 300, 420, 1690}};
+inline constexpr FmaFit kWideFmaFit = {2, 0.7, 750, 1430, 3190};  // large, with whole runs
+
 inline MatmulKernel fma_kernel(FmaTile kind, const Machine& machine, const Launchers& launchers) {
   const bool large = kind == FmaTile::large;
   const Tile tile = large ? machine.large_fma_tile : shape_of(kind);
@@ -33,22 +46,17 @@ inline MatmulKernel fma_kernel(FmaTile kind, const Machine& machine, const Launc
   MatmulKernel kernel = product_kernel(
       kNames[static_cast<int>(kind)], dtypes, tile,
       [=](const MatmulProblem& p) {
-        const bool wide = large && has_whole_runs(p);
-        const double terms = double(tile.m) * tile.n * tile.k;
-        const double efficiency = wide ? 0.74 : large ? 0.685 : narrow ? 0.45 : 0.62;
-        const double step = p.dtype == DType::f64 ? terms / std::min(0.22 * machine.f32_lanes,
-                                                                     0.95 * machine.f64_lanes)
-                                                  : terms / machine.f32_lanes / efficiency;
-        const double start = p.dtype == DType::f64 || kind == FmaTile::tall ? 2400
-                             : narrow                                       ? 1020
-                                                                            : 860;
-        const double waiting = kind == FmaTile::flat ? 210 : narrow ? 550 : 1080;
-        BlockModel model =
-            large ? BlockModel{wide ? 2 : 1, step + 150, step, 3900, wide ? 3100. : 4000.}
-                  : BlockModel{3, step + waiting, step, 520, start};
+        const FmaFit& fit = large && has_whole_runs(p) ? kWideFmaFit : kFmaFits[int(kind)];
+        const bool is_double = p.dtype == DType::f64;
+        const double lanes =
+            is_double ? std::min(0.22 * machine.f32_lanes, 0.95 * machine.f64_lanes)
+                      : fit.efficiency * machine.f32_lanes * (p.dtype == DType::f32 ? 1 : 0.83);
+        const double step = double(tile.m) * tile.n * tile.k / lanes;
+        BlockModel model = {fit.resident, step + fit.waiting, step, fit.start_alone,
+                            is_double ? 2400 : fit.start_shared};
         if (p.c.row_stride % (kRun * size_of(p.out_dtype)) != 0) {  // Results leave one by one.
           const double results = std::min<double>(p.m, tile.m) * std::min<double>(p.n, tile.n);
-          model.start_alone += 0.1 * results, model.start_shared += 0.13 * results;
+          model.start_alone += 0.25 * results, model.start_shared += 0.1 * results;
         }
         return estimate(p, tile, model, machine);
       },
@@ -67,16 +75,16 @@ inline MatmulKernel shallow_kernel(int rows, const Machine& machine, const Launc
       shallow_blocks(rows, sizeof(double)) ? kFloatTypes : kHalfTypes.with(DType::f32), tile,
       [=](MatmulProblem p) {
         // Fitted to an H200's timings: by rows, in float32 and then float64. A step is one term.
-        constexpr BlockModel kModels[] = {{0, 134, 50, 640, 340},
-                                          {0, 115, 77, 1450, 450},
-                                          {0, 158, 140, 2060, 1250},
-                                          {0, 124, 75, 1030, 640},
-                                          {0, 170, 150, 2510, 570}};
+        constexpr BlockModel kModels[] = {{0, 164, 58, 160, 310},
+                                          {0, 141, 97, 690, 470},
+                                          {0, 215, 151, 970, 1390},
+                                          {0, 142, 89, 710, 500},
+                                          {0, 191, 150, 930, 790}};
         BlockModel model = kModels[rows / 32 + (p.dtype == DType::f64 ? 3 : 0)];
         model.resident = shallow_blocks(rows, size_of(p.sum_type()));
         const double arithmetic = double(tile.m * tile.n) / machine.lanes(p.sum_type());
         model.step_shared = std::max(model.step_shared, 1.1 * arithmetic);
-        if (size_of(p.dtype) == 2) model.step_shared *= 1.2, model.step_alone *= 1.2;
+        if (size_of(p.dtype) == 2) model.step_shared *= 1.05, model.step_alone *= 1.05;
         if (p.c.row_stride % 32 != 0) model.start_shared += 0.02 * tile.m * tile.n;
         p.reproducible = true;  // It never splits k.
         return estimate(p, {tile.m, tile.n, 1}, model, machine);

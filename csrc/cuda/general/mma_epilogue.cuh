@@ -52,11 +52,6 @@ class MmaEpilogue {
 
   __device__ __forceinline__ void store(const Sum (&sums)[Config::kWarpRows / 16][kCols / 8][4],
                                         char* shared) const {
-    const bool in_runs = __builtin_expect(c_.usual && c_.whole_runs, true);
-    if constexpr (sizeof(Sum) == 8 && Config::kWarpsDeep == 1) {
-      if (in_runs)
-        return c_.template as_usual<T, true>([&](const auto& c) { store_as_they_lie(c, sums); });
-    }
     const int lane = threadIdx.x % 32;
     Sum* own = reinterpret_cast<Sum*>(shared) + threadIdx.x / 32 * kStaged;
     const Sum* staged = reinterpret_cast<Sum*>(shared) +
@@ -77,15 +72,15 @@ class MmaEpilogue {
 
       // A small product waits for each line of code that it jumps to, so the usual epilogue has
       // short copies of the stores, ahead of the one with the activations' long code.
-      if (in_runs) {
-        c_.template as_usual<T, true>([&](const auto& c) { store_by_rows(c, staged, band); });
+      if (__builtin_expect(c_.usual && c_.whole_runs, true)) {
+        c_.template as_usual<T, true>([&](const auto& c) { store_by_rows<4>(c, staged, band); });
       } else if (__builtin_expect(c_.usual, true)) {
         c_.template as_usual<T, false>([&](const auto& c) {
-          if (!Config::kStoresByColumns) return store_by_rows(c, staged, band);
+          if (!Config::kStoresByColumns) return store_by_rows<2>(c, staged, band);
           store_by_columns(c, staged - row() * kPitch - col(), band);
         });
       } else {
-        store_by_rows(c_, staged, band);
+        store_by_rows<2>(c_, staged, band);
       }
     }
   }
@@ -106,50 +101,31 @@ class MmaEpilogue {
     for (int j = 0; j < Sums::size; ++j) totals[j] = total.at[j] + bias_.at[j];
   }
 
-  // In float64, four lanes' neighbours fill two sectors, and need no laying out.
-  template <class Output, class AllSums>
-  __device__ __forceinline__ void store_as_they_lie(const Output& c, const AllSums& sums) const {
-    const int down = threadIdx.x % 32 / 4 - row(), across = threadIdx.x % 4 * 2 - col();
-    const simt::Place first = c_.moved(place_, down, across);
-    Sum bias[kCols / 8][2];
-#pragma unroll
-    for (int j = 0; j < kCols / 4; ++j) {
-      const int left = min(across + j / 2 * 8 + j % 2, cols_ - 1);
-      bias[j / 2][j % 2] = c_.template bias_at<T>(first_col_ + left);
-    }
-#pragma unroll
-    for (int top = 0; top < Config::kWarpRows; top += 8) {
-#pragma unroll
-      for (int j = 0; j < kCols / 8; ++j) {
-        const Sum* pair = sums[top / 16][j] + top % 16 / 4;
-        Sum totals[] = {pair[0] + bias[j][0], pair[1] + bias[j][1]};
-        c.activate(totals);
-        const simt::Place place = c_.moved(first, top, 8 * j);
-        const int count = down + top < rows_ ? cols_ - across - 8 * j : 0;
-        c.template put<T>(place, c.template finish<T, 2>(place, totals, count), count);
-      }
-    }
-  }
-
-  // Two rows at a time, so that their latencies overlap.
-  template <class Output>
+  // Up to kMost rows at a time, so that their latencies overlap.
+  template <int kMost, class Output>
   __device__ __forceinline__ void store_by_rows(const Output& c, const Sum* staged,
                                                 int band) const {
-    constexpr int kRowsPerPass = kTeam / kThreadsPerRow, kSize = Sums::size;
-    static_assert(kRows % (2 * kRowsPerPass) == 0);
+    constexpr int kGap = kTeam / kThreadsPerRow, kSize = Sums::size;
+    constexpr int kTogether = kMost * kGap <= kRows ? kMost : kRows / kGap;
+    static_assert(kRows % (kTogether * kGap) == 0);
+    simt::Place place = c_.moved(place_, band, 0);
 #pragma unroll 1
-    for (int r = 0; r < kRows && band + r < rows_ && cols_ > 0; r += 2 * kRowsPerPass) {
-      Sum totals[2 * kSize];
-      add_up(staged + r * kPitch, totals);
-      add_up(staged + (r + kRowsPerPass) * kPitch, totals + kSize);
+    for (int r = 0; r < kRows && band + r < rows_ && cols_ > 0; r += kTogether * kGap) {
+      Sum totals[kTogether * kSize];
+#pragma unroll
+      for (int i = 0; i < kTogether; ++i)
+        add_up(staged + (r + i * kGap) * kPitch, totals + i * kSize);
       c.activate(totals);
-      const simt::Place upper = c_.moved(place_, band + r, 0);
-      const simt::Place lower = c_.moved(upper, kRowsPerPass, 0);
-      const int lower_cols = band + r + kRowsPerPass < rows_ ? cols_ : 0;
-      const auto first = c.template finish<T, kSize>(upper, totals, cols_);
-      const auto second = c.template finish<T, kSize>(lower, totals + kSize, lower_cols);
-      c.template put<T>(upper, first, cols_);
-      c.template put<T>(lower, second, lower_cols);
+      const auto cols = [&](int i) { return i == 0 || band + r + i * kGap < rows_ ? cols_ : 0; };
+      decltype(c.template finish<T, kSize>(place, totals, 0)) results[kTogether];
+#pragma unroll
+      for (int i = 0; i < kTogether; ++i) {
+        results[i] =
+            c.template finish<T, kSize>(c_.moved(place, i * kGap, 0), totals + i * kSize, cols(i));
+      }
+#pragma unroll
+      for (int i = 0; i < kTogether; ++i, place = c_.moved(place, kGap, 0))
+        c.template put<T>(place, results[i], cols(i));
     }
   }
 

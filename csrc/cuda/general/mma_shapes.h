@@ -24,7 +24,7 @@ struct MmaShape {
   Tile tile;
   Tile warps;  // along each dimension; those along k add up their sums in the epilogue
   int stages;
-  simt::BlockModel model;  // fitted to timings of an H100
+  simt::BlockModel model;  // fitted to timings of an H100 or an H200
   Fetch fetch = Fetch::past_l1;
 
   constexpr int threads() const { return 32 * warps.m * warps.n * warps.k; }
@@ -43,14 +43,20 @@ struct MmaShape {
 // ones are all latency: they spread a product over many multiprocessors, split its depth over
 // their warps, and ask for all of it at once.
 inline constexpr MmaShape kMmaShapes[] = {
-    {"mma_warp", 2, {32, 32, 32}, {1, 1, 1}, 4, {16, 400, 230, 750, 150}, Fetch::through_l1},
-    {"mma_unaligned", 2, {32, 32, 128}, {1, 1, 4}, 3, {3, 700, 700, 300, 500}, Fetch::shifted},
+    {"mma_warp", 2, {32, 32, 32}, {1, 1, 1}, 4, {16, 330, 170, 790, 100}, Fetch::through_l1},
+    {"mma_unaligned", 2, {32, 32, 128}, {1, 1, 4}, 3, {3, 1100, 1030, 200, 500}, Fetch::shifted},
 
-    {"mma_32x32", 2, {32, 32, 128}, {1, 1, 4}, 4, {3, 460, 610, 300, 500}},
-    {"mma_32x64", 2, {32, 64, 128}, {1, 2, 4}, 4, {2, 660, 720, 500, 1180}},
-    {"mma_64x64", 2, {64, 64, 64}, {2, 2, 1}, 4, {3, 490, 570, 970, 700}},
-    {"mma_128x128", 2, {128, 128, 32}, {2, 2, 1}, 4, {2, 540, 600, 3800, 2800}},
-    {"mma_unaligned_64x64", 2, {64, 64, 32}, {2, 2, 1}, 4, {4, 550, 500, 900, 600}, Fetch::shifted},
+    {"mma_32x32", 2, {32, 32, 128}, {1, 1, 4}, 4, {3, 520, 600, 200, 450}},
+    {"mma_32x64", 2, {32, 64, 128}, {1, 2, 4}, 4, {2, 840, 810, 400, 840}},
+    {"mma_64x64", 2, {64, 64, 64}, {2, 2, 1}, 4, {3, 540, 510, 900, 870}},
+    {"mma_128x128", 2, {128, 128, 32}, {2, 2, 1}, 4, {2, 540, 590, 4400, 2940}},
+    {"mma_unaligned_64x64",
+     2,
+     {64, 64, 32},
+     {2, 2, 1},
+     4,
+     {4, 840, 820, 1370, 760},
+     Fetch::shifted},
     {"mma_8bit_64x64", 1, {64, 64, 128}, {2, 2, 1}, 4, {3, 490, 570, 1500, 1200}},
     {"mma_8bit_128x128", 1, {128, 128, 64}, {2, 2, 1}, 4, {2, 540, 600, 5000, 3800}},
     {"mma_tf32_32x32", 4, {32, 32, 64}, {1, 1, 4}, 4, {3, 460, 550, 400, 700}},
@@ -60,19 +66,19 @@ inline constexpr MmaShape kMmaShapes[] = {
      {32, 32, 32},
      {1, 1, 4},
      4,
-     {3, 500, 560, 400, 600},
+     {3, 610, 540, 1380, 1080},
      Fetch::by_elements},
     {"mma_f64_unaligned_64x64",
      8,
      {64, 64, 16},
      {2, 2, 1},
      4,
-     {3, 900, 720, 1600, 1000},
+     {3, 1020, 780, 2900, 2500},
      Fetch::by_elements},
-    {"mma_f64_32x32", 8, {32, 32, 32}, {1, 1, 4}, 4, {3, 400, 480, 400, 500}},
-    {"mma_f64_64x64", 8, {64, 64, 16}, {2, 2, 1}, 4, {3, 800, 660, 1600, 1000}},
-    {"mma_f64_128x64", 8, {128, 64, 16}, {2, 2, 1}, 4, {2, 1280, 1120, 3300, 2600}},
-    {"mma_f64_128x128", 8, {128, 128, 16}, {2, 4, 1}, 3, {1, 2150, 2150, 5000, 5000}},
+    {"mma_f64_32x32", 8, {32, 32, 32}, {1, 1, 4}, 4, {3, 470, 390, 670, 990}},
+    {"mma_f64_64x64", 8, {64, 64, 16}, {2, 2, 1}, 4, {3, 710, 610, 1720, 1640}},
+    {"mma_f64_128x64", 8, {128, 64, 16}, {2, 2, 1}, 4, {2, 1350, 1200, 3400, 4600}},
+    {"mma_f64_128x128", 8, {128, 128, 16}, {2, 4, 1}, 3, {1, 2150, 2160, 5700, 7500}},
 };
 
 inline constexpr int kMmaShapeCount = static_cast<int>(std::size(kMmaShapes));

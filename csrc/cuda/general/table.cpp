@@ -35,12 +35,12 @@ double tensor_lanes(const Gpu& gpu, int element_bytes) {
 DTypeSet half_types_of(const Gpu& gpu) { return gpu.code < 80 ? DTypeSet{DType::f16} : kHalfTypes; }
 
 // Lines that start halfway through one of L2's 32-byte sectors take longer to copy.
-constexpr double kSplitSectorSlowdown = 1.4;
+constexpr double kSplitSectorSlowdown = 1.15;
 
 bool splits_sectors(const MatmulProblem& p) { return (p.a.pitch() | p.b.pitch()) % 32 != 0; }
 
 // Where the rows of c do not start on a whole store of four, results leave one by one.
-constexpr double kLoneResultClocks = 0.35, kLoneResultClocksInThread = 40;
+constexpr double kLoneResultClocks = 0.2, kLoneResultClocksInThread = 60;
 
 simt::BlockModel slowed_by_alignment(simt::BlockModel model, const MmaShape& shape,
                                      const MatmulProblem& p) {
