@@ -78,7 +78,7 @@ inline MatmulKernel shallow_kernel(int rows, const Machine& machine, const Launc
         constexpr BlockModel kModels[] = {{0, 164, 58, 160, 310},
                                           {0, 141, 97, 690, 470},
                                           {0, 215, 151, 970, 1390},
-                                          {0, 142, 89, 710, 500},
+                                          {0, 142, 89, 1030, 640},
                                           {0, 191, 150, 930, 790}};
         BlockModel model = kModels[rows / 32 + (p.dtype == DType::f64 ? 3 : 0)];
         model.resident = shallow_blocks(rows, size_of(p.sum_type()));

@@ -72,15 +72,17 @@ class MmaEpilogue {
 
       // A small product waits for each line of code that it jumps to, so the usual epilogue has
       // short copies of the stores, ahead of the one with the activations' long code.
-      if (__builtin_expect(c_.usual && c_.whole_runs, true)) {
-        c_.template as_usual<T, true>([&](const auto& c) { store_by_rows<4>(c, staged, band); });
-      } else if (__builtin_expect(c_.usual, true)) {
+      if (__builtin_expect(!c_.usual, false)) {
+        store_by_rows<2>(c_, staged, band);
+      } else if (__builtin_expect(c_.whole_runs, true)) {
+        constexpr int kTogether = Config::kWarpsDeep > 1 ? 2 : 4;
+        c_.template as_usual<T, true>(
+            [&](const auto& c) { store_by_rows<kTogether>(c, staged, band); });
+      } else {
         c_.template as_usual<T, false>([&](const auto& c) {
           if (!Config::kStoresByColumns) return store_by_rows<2>(c, staged, band);
           store_by_columns(c, staged - row() * kPitch - col(), band);
         });
-      } else {
-        store_by_rows<2>(c_, staged, band);
       }
     }
   }
@@ -101,12 +103,20 @@ class MmaEpilogue {
     for (int j = 0; j < Sums::size; ++j) totals[j] = total.at[j] + bias_.at[j];
   }
 
-  // Up to kMost rows at a time, so that their latencies overlap.
-  template <int kMost, class Output>
+  // Or the compiler would work each row out only in the branch that stores it, one after another.
+  template <class Results>
+  static __device__ __forceinline__ Results settled(Results results) {
+    auto words = simt::bits_as<simt::Pack<uint32_t, sizeof results / 4>>(results);
+#pragma unroll
+    for (uint32_t& word : words.at) asm volatile("" : "+r"(word));
+    return simt::bits_as<Results>(words);
+  }
+
+  // kTogether rows at a time, so that their latencies overlap.
+  template <int kTogether, class Output>
   __device__ __forceinline__ void store_by_rows(const Output& c, const Sum* staged,
                                                 int band) const {
     constexpr int kGap = kTeam / kThreadsPerRow, kSize = Sums::size;
-    constexpr int kTogether = kMost * kGap <= kRows ? kMost : kRows / kGap;
     static_assert(kRows % (kTogether * kGap) == 0);
     simt::Place place = c_.moved(place_, band, 0);
 #pragma unroll 1
@@ -120,8 +130,8 @@ class MmaEpilogue {
       decltype(c.template finish<T, kSize>(place, totals, 0)) results[kTogether];
 #pragma unroll
       for (int i = 0; i < kTogether; ++i) {
-        results[i] =
-            c.template finish<T, kSize>(c_.moved(place, i * kGap, 0), totals + i * kSize, cols(i));
+        const simt::Place own = c_.moved(place, i * kGap, 0);
+        results[i] = settled(c.template finish<T, kSize>(own, totals + i * kSize, cols(i)));
       }
 #pragma unroll
       for (int i = 0; i < kTogether; ++i, place = c_.moved(place, kGap, 0))

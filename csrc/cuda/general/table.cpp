@@ -35,20 +35,23 @@ double tensor_lanes(const Gpu& gpu, int element_bytes) {
 DTypeSet half_types_of(const Gpu& gpu) { return gpu.code < 80 ? DTypeSet{DType::f16} : kHalfTypes; }
 
 // Lines that start halfway through one of L2's 32-byte sectors take longer to copy.
-constexpr double kSplitSectorSlowdown = 1.15;
+constexpr double split_sector_slowdown(int element_bytes) {
+  return element_bytes == 8 ? 1.15 : 1.4;
+}
 
 bool splits_sectors(const MatmulProblem& p) { return (p.a.pitch() | p.b.pitch()) % 32 != 0; }
 
 // Where the rows of c do not start on a whole store of four, results leave one by one.
-constexpr double kLoneResultClocks = 0.2, kLoneResultClocksInThread = 60;
+constexpr double kLoneResultClocks = 0.35, kLoneResultClocksInThread = 50;
 
 simt::BlockModel slowed_by_alignment(simt::BlockModel model, const MmaShape& shape,
                                      const MatmulProblem& p) {
   if (!shape.takes_unaligned() && splits_sectors(p)) {
-    model.step_alone *= kSplitSectorSlowdown, model.step_shared *= kSplitSectorSlowdown;
+    const double slowdown = split_sector_slowdown(shape.element_bytes);
+    model.step_alone *= slowdown, model.step_shared *= slowdown;
   }
   if (p.c.row_stride % std::min(4 * size_of(p.out_dtype), 16) != 0) {
-    const double share = shape.stores_by_columns() ? 0.4 : 1;
+    const double share = shape.stores_by_columns() ? 0.3 : 1;
     const double results =
         share * double(std::min<int64_t>(p.m, shape.tile.m) * std::min<int64_t>(p.n, shape.tile.n));
     model.start_alone += kLoneResultClocksInThread * results / shape.threads();
