@@ -153,13 +153,21 @@ class Walker {
     widen<Vendor>(array.dtype, bits, values);
   }
 
+  // A group at a time, or the float32 interpreter would run out of registers.
   __device__ __forceinline__ void write_narrow(const Walk::Array& array, char* start,
                                                const Value (&values)[kCount]) const {
-    uint8_t bytes[kCount];
-    narrow(array.dtype, values, bytes);
 #pragma unroll
-    for (int i = 0; i < kCount; ++i) {
-      if (is_present(i)) store(start + offset_of(i, array, array.strides[kRank - 1]), bytes[i]);
+    for (int first = 0; first < kCount; first += kGroup) {
+      Value group[kGroup];
+      uint8_t bytes[kGroup];
+#pragma unroll
+      for (int j = 0; j < kGroup; ++j) group[j] = values[first + j];
+      narrow(array.dtype, group, bytes);
+#pragma unroll
+      for (int j = 0; j < kGroup; ++j) {
+        if (is_present(first + j))
+          store(start + offset_of(first + j, array, array.strides[kRank - 1]), bytes[j]);
+      }
     }
   }
 
