@@ -178,12 +178,13 @@ void launch_mma_shape(Vendor& vendor, const MatmulProblem& p, simt::Split split,
       {mma_matmul<T, Config, true, false>, mma_matmul<T, Config, true, true>}};
 
   // A shallow product leaves the stages that it would never fill to other blocks.
-  const auto stages = static_cast<int>(
-      std::min<int64_t>(ceil_div(std::min<int64_t>(p.k, split.depth), Config::kDepth),
-                        kMmaShapes[kIndex].stages_on(vendor.code())));
+  const int64_t steps = ceil_div(std::min<int64_t>(p.k, split.depth), Config::kDepth);
+  const int stages = int(std::min<int64_t>(steps, kMmaShapes[kIndex].stages_on(vendor.code())));
   const int shared_bytes =
       std::max(stages * Config::kStageBytes, MmaEpilogue<T, Config>::kSharedBytes);
   const auto launch_tiles = [&](const Product& product, int64_t blocks) {
+    // A few blocks that fetch all they need at once mostly wait, and may as well share a unit.
+    if (blocks > vendor.units() || steps > stages) vendor.keep_even();
     vendor.launch(kKernels[product.a.depth_major][product.b.depth_major], blocks, Config::kThreads,
                   product, shared_bytes);
   };
@@ -198,6 +199,7 @@ void launch_narrow_mma_shape(Vendor& vendor, const MatmulProblem& p, simt::Split
   constexpr int kBytes =
       std::max(Config::kStages * Config::kStageBytes, NarrowEpilogue<Config>::kSharedBytes);
   const auto kernel = mma_matmul<T, Config, true, true>;
+  vendor.keep_even();
   simt::launch_narrow_product(vendor, p, kMmaShapes[kIndex].tile, split, workspace,
                               [&](const simt::NarrowProduct& product, int64_t blocks) {
                                 vendor.launch(kernel, blocks, Config::kThreads, product, kBytes);
@@ -225,10 +227,8 @@ cudaError_t launch_mma(const Gpu& gpu, cudaStream_t stream, int shape, const Mat
                            : kType == DType::e4m3 ? 5
                                                   : index_of(kType),
                            std::tuple<__half, __nv_bfloat16, float, double, int8_t, ptx::E4M3>>;
-  return on_stream(gpu, stream, [&](Vendor& v) {
-    v.keep_even();
-    launch_mma_as<T>(v, shape, problem, split, workspace);
-  });
+  return on_stream(gpu, stream,
+                   [&](Vendor& v) { launch_mma_as<T>(v, shape, problem, split, workspace); });
 }
 
 }  // namespace gpukern::cuda

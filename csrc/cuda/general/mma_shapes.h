@@ -43,7 +43,7 @@ struct MmaShape {
 // ones are all latency: they spread a product over many multiprocessors, split its depth over
 // their warps, and ask for all of it at once.
 inline constexpr MmaShape kMmaShapes[] = {
-    {"mma_warp", 2, {32, 32, 32}, {1, 1, 1}, 4, {16, 400, 230, 750, 150}, Fetch::through_l1},
+    {"mma_warp", 2, {32, 32, 32}, {1, 1, 1}, 4, {16, 350, 180, 790, 140}, Fetch::through_l1},
     {"mma_unaligned", 2, {32, 32, 128}, {1, 1, 4}, 3, {3, 1100, 1030, 200, 500}, Fetch::shifted},
 
     {"mma_32x32", 2, {32, 32, 128}, {1, 1, 4}, 4, {3, 460, 610, 300, 500}},
