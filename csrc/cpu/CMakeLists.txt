@@ -15,6 +15,7 @@ add_library(gpukern_cpu STATIC
   matmul/matmul.cpp
   matmul/plan.cpp
   matmul/scratch.cpp
+  matmul/stacks.cpp
   matmul/tiles.cpp
   queue.cpp
   # Each of these is empty on other architectures, and sets its own target: see simd/target.h.

@@ -2,7 +2,9 @@
 // for the baseline processor. Strides are in bytes, and no pointer need be aligned.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
+#include <utility>
 #include <vector>
 
 #include "core/contract/along_axis.h"
@@ -35,15 +37,21 @@ struct View {
   Rows rows() const { return {data, row_stride}; }
 };
 
-// sums = a @ b + earlier, for tiles of registers that lie one below another, or side by side.
+// From one tile's or product's matrices to the next one's.
+struct Distances {
+  int64_t a, b, c;
+};
+
+// sums = a @ b + earlier, for tiles of registers: one below another, side by side, or in a batch.
 struct TileTask {
   int64_t tiles, depth;
   View a;
   Rows b;
-  Rows earlier;  // may be null, or the same as `sums`
   Rows sums;
-  int last_lanes;  // that are stored of each row's last vector
-  bool side_by_side = false;
+  int b_lanes, sum_lanes;  // that exist of each row's last vector
+  Distances apart = {};
+  Rows earlier = {};  // may be null, or the same as `sums`
+  int64_t earlier_apart = 0;
   bool b_goes_on = false;  // `depth` more rows follow, which are still in memory
 };
 
@@ -54,13 +62,6 @@ struct DotTask {
   const float* scales = nullptr;  // optional, and for narrow vectors alone
   const char* x = nullptr;
   char* sums = nullptr;
-};
-
-// c = a @ b for `count` products of a few terms, whose matrices are the given strides apart.
-struct StackTask {
-  int64_t count, m, n, k;
-  View a, b, c;
-  int64_t a_stride, b_stride, c_stride;
 };
 
 // y = activation(x + bias) * scale + residual: the end of a product, and the whole of add-relu-mul.
@@ -112,7 +113,6 @@ struct Loops {
   int lanes = 0;
   int tile_rows = 0, tile_vectors = 0;
   TileLoop tile[kMaxTileRows][kMaxTileVectors] = {};  // by rows and vectors, each less one
-  void (*stack)(const StackTask&) = nullptr;
   // By DType, and null where that type does not go with `dtype`.
   DotLoop dot[kTypeCount] = {};               // with vectors of that type; int4 is two to a byte
   PackLoop pack[kTypeCount] = {};             // from that type
@@ -125,6 +125,13 @@ struct Loops {
 
   int bytes() const { return size_of(dtype); }
   int tile_cols() const { return tile_vectors * lanes; }
+  // The loop for the first panel of these columns, and the lanes that its last vector has.
+  std::pair<TileLoop, int> tile_for(int64_t rows, int64_t cols) const {
+    int vectors = tile_vectors;
+    while ((vectors - 1) * lanes >= cols) --vectors;
+    return {tile[rows - 1][vectors - 1],
+            int(std::min<int64_t>(lanes, cols - (vectors - 1) * lanes))};
+  }
   // A round figure for one core, to rank kernels and to tell how many threads a job deserves.
   double operations_per_s() const { return 8e9 * lanes; }
 };

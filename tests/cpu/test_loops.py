@@ -33,6 +33,8 @@ def laid_out(values, dtype, layout):
     """A copy of `values` in the named layout, with bytes of 0xff, which are NaN, in every gap."""
     if layout == "columns":
         return laid_out(values.swapaxes(-1, -2), dtype, "rows").swapaxes(-1, -2)
+    if layout == "dense":
+        return values.astype(dtype, "C")
     dtype = np.dtype(dtype)
     if layout == "swapped" and dtype != bfloat16:
         dtype = dtype.newbyteorder()
@@ -118,6 +120,35 @@ def test_batches(row, shape, batches):
     check_exact(row, shape, [np.float32] * 3, ["rows"] * 3, fused=True, batches=batches)
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_stacks_in_each_order(row, dtype):
+    shapes = [(1, 1, 3), (4, 4, 4), (13, 1, 7), (7, 19, 2), (2, 67, 3), (1, 2, 29)]
+    for shape, *orders in itertools.product(shapes, *[["rows", "columns"]] * 3):
+        check_exact(row, shape, [dtype] * 3, orders, fused=False, batches=((3, 150), (150,)))
+
+
+@pytest.mark.parametrize("kernel", HOST_KERNELS)
+@pytest.mark.parametrize("shape", [(3, 3, 3), (1, 2, 29), (7, 19, 40), (9, 1, 300)], ids=str)
+def test_a_stack_has_the_same_bits_in_any_out(kernel, shape):
+    """Only a result in the machine's own byte order is computed as a stack."""
+    m, n, k = shape
+    rng = np.random.default_rng(shape)
+    a, b = rng.random((50, m, k), np.float32), rng.random((50, k, n), np.float32)
+    expected = gpukern.matmul(a, b, backend="cpu", kernel=kernel).value
+    for layout in ["columns", "spread", "swapped"]:
+        out = laid_out(np.zeros_like(expected), np.float32, layout)
+        gpukern.matmul(a, b, out=out, backend="cpu", kernel=kernel)
+        np.testing.assert_array_equal(out, expected, layout)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("lines", [2, 3, 4])
+def test_interleaved_lines(row, dtype, lines):
+    for long in [32, 33, 300]:
+        check_exact(row, (1, lines, 8 * long), [dtype] * 3, ["dense"] * 3, fused=False)
+        check_exact(row, (long, 1, lines), [dtype] * 3, ["dense"] * 3, fused=True)
+
+
 @pytest.mark.parametrize("shape", [(1, 9, 70), (35, 50, 530), (130, 17, 4099)], ids=str)
 def test_arms_dot_product_instruction_is_exact(arm_driver, shape):
     m, n, k = shape
@@ -156,6 +187,16 @@ def test_a_row_that_ends_within_a_vector_touches_nothing_past_it(kernel, dtype):
         gpukern.matmul(*operands, bias=bias, residual=residual, out=out, **where)
         np.testing.assert_array_equal(out, expected + c[0].astype(float) + c.astype(float))
         gpukern.softmax(residual, out=out, verify=True, **where)
+
+
+@pytest.mark.parametrize("kernel", HOST_KERNELS)
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_the_last_channel_is_read_no_further_than_its_end(kernel, dtype):
+    negated = gpukern.elementwise(lambda x: -x)
+    for pixels, channels in itertools.product([16, 17, 64, 1000, 1024], [2, 3, 4]):
+        image = np.arange(pixels * channels, dtype=dtype).reshape(pixels, channels)
+        last = before_a_guard_page(image)[:, -1]
+        np.testing.assert_array_equal(negated(last, backend="cpu", kernel=kernel).value, -last)
 
 
 @pytest.mark.parametrize("kernel", HOST_KERNELS)

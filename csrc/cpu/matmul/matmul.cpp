@@ -9,6 +9,7 @@
 #include "core/runtime/threads.h"
 #include "cpu/matmul/block.h"
 #include "cpu/matmul/plan.h"
+#include "cpu/matmul/stacks.h"
 
 namespace gpukern::cpu {
 namespace {
@@ -105,33 +106,10 @@ class Batch {
   std::optional<Scratch> slice_sums_;
 };
 
-// Setting up a block takes longer than these products do. Tiles would also sum them in one step.
-bool is_tiny_and_plain(const Loops& loops, const MatmulProblem& p) {
-  constexpr int64_t kMostDepth = 16, kMostTerms = 128;
-  const auto plain = [&](const Matrix& x) { return x.element == loops.dtype; };
-  return p.k <= kMostDepth && double(p.m) * p.n * p.k <= kMostTerms && plain(p.a) && plain(p.b) &&
-         plain(p.c) && output_of(p, 0, 0, false).is_plain();
-}
-
-void multiply_stacks(const Loops& loops, MatmulProblem p) {
-  constexpr int64_t kTermsPerTask = 64 << 10;  // which repays waking a thread
-  if (p.outer > p.inner) {
-    std::swap(p.outer, p.inner);
-    for (Matrix* x : {&p.a, &p.b, &p.c}) std::swap(x->outer_stride, x->inner_stride);
-  }
-  const int64_t each = kTermsPerTask / (p.m * p.n * (p.k + 1)), tasks = ceil_div(p.inner, each);
-  parallel_for(p.outer * tasks, p.products() > each ? thread_count() : 1, [&](int64_t task, int) {
-    const int64_t outer = task / tasks, first = task % tasks * each;
-    loops.stack({std::min(each, p.inner - first), p.m, p.n, p.k, view_of(p.a, outer, first),
-                 view_of(p.b, outer, first), view_of(p.c, outer, first), p.a.inner_stride,
-                 p.b.inner_stride, p.c.inner_stride});
-  });
-}
-
 }  // namespace
 
 void matmul(const Loops& loops, const MatmulProblem& problem) {
-  is_tiny_and_plain(loops, problem) ? multiply_stacks(loops, problem) : Batch(loops, problem).run();
+  if (!multiply_as_stack(loops, problem)) Batch(loops, problem).run();
 }
 
 }  // namespace gpukern::cpu

@@ -16,7 +16,7 @@ constexpr double kLeastSecondsPerThread = 20e-6;
 
 constexpr int64_t kNarrow = 16;  // a side so short that the other operand's reading is the cost
 constexpr int64_t kShortestStep = 16;  // for more than one row
-constexpr int64_t kLeastDotDepth = 24;
+constexpr int64_t kLeastDotDepth = 24, kLeastGatheredDepth = 256;
 constexpr int64_t kMostSlices = 64;
 constexpr int64_t kMostBlockSide = 4096;  // keeps a step short enough for Ctrl-C
 
@@ -28,7 +28,8 @@ bool suits_dots(const Loops& loops, const MatmulProblem& p) {
   if (p.reproducible || rows > std::min<int64_t>(kMostDotRows, loops.lanes / 2)) return false;
   const bool larger_along_k = p.m > p.n ? !runs_down_columns(p.a) : runs_down_columns(p.b);
   // So few lines are gathered in less time than a tile's one sum waits for itself.
-  return p.k >= kLeastDotDepth * (2 * rows - 1) && (larger_along_k || p.m + p.n <= 5);
+  const bool gathers = p.m + p.n <= 5 && p.k >= kLeastGatheredDepth;
+  return p.k >= kLeastDotDepth * (2 * rows - 1) && (larger_along_k || gathers);
 }
 
 // Tiles read a along k, and b and c along n. The largest matrix should have its way.

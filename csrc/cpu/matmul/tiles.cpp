@@ -25,9 +25,10 @@ class TiledProduct {
         packed_b_(scratch),
         packed_a_{scratch + kPackedBBytes, round_up(block.step * size_, kCacheLine) | kCacheLine},
         sums_{scratch + kPackedBBytes + kPackedABytes, round_up(block.n * size_, kCacheLine)} {
-    // Tiles read whole vectors of b, so a last panel that ends within one is packed.
-    const int64_t whole = block.n & (loops.lanes - 1) ? block.n - block.n % panel_cols_ : block.n;
-    const bool brief = is_flat(block.m, loops) || block.k * block.n * size_ <= kSmallBytes;
+    // Reading part of a vector takes longer, so many rows repay packing a panel that ends in one.
+    const bool flat = is_flat(block.m, loops), ragged = block.n & (loops.lanes - 1);
+    const int64_t whole = ragged && !flat ? block.n - block.n % panel_cols_ : block.n;
+    const bool brief = flat || block.k * block.n * size_ <= kSmallBytes;
     unpacked_cols_ = brief && has_plain_rows(block.b.values.transposed(), loops) ? whole : 0;
     unpacked_panels_ = unpacked_cols_ / panel_cols_;
     direct_ = block.output.is_plain() && has_plain_rows(block.output.c, loops);
@@ -93,26 +94,27 @@ class TiledProduct {
   void multiply_strips(const View& a, int64_t row, int64_t height, int64_t strips) const {
     const bool first = k_ == 0, last = k_ + depth_ == block_.k;
     char* const sums = first && last ? sums_.data : sums_.row(row);
-    const TileLoop* const tiles = loops_.tile[height - 1];
+    const bool to_c = last && direct_;
 
     const View b = block_.b.from(0, k_).view();
-    TileTask task{strips, depth_, a, {}, {}, {}, loops_.lanes};
     for (int64_t col = 0, panels; col < block_.n; col += panels * panel_cols_) {
       // The whole panels that are read in place go in one call too.
       panels = col == 0 ? std::max<int64_t>(1, unpacked_panels_) : 1;
-      task.tiles = strips * panels, task.side_by_side = panels > 1;
-      int vectors = loops_.tile_vectors;
-      while ((vectors - 1) * loops_.lanes >= block_.n - col) --vectors;
-      task.b = col < unpacked_cols_ ? Rows{b.at(col, 0), b.col_stride} : panel(col);
-      task.b_goes_on = col < unpacked_cols_ && !last && row == 0;
-      task.sums = {sums + col * size_, sums_.stride};
-      if (!first) task.earlier = task.sums;
-      if (last && direct_) {
-        task.sums = block_.output.c.from(row, col).rows();
-        task.last_lanes =
-            std::min<int>(loops_.lanes, block_.n - col - (vectors - 1) * loops_.lanes);
-      }
-      tiles[vectors - 1](task);
+      const auto [loop, lanes] = loops_.tile_for(height, block_.n - col);
+      const bool in_place = col < unpacked_cols_;
+      const Rows waiting{sums + col * size_, sums_.stride};
+      TileTask task{strips * panels,
+                    depth_,
+                    a,
+                    in_place ? Rows{b.at(col, 0), b.col_stride} : panel(col),
+                    to_c ? block_.output.c.from(row, col).rows() : waiting,
+                    in_place ? lanes : loops_.lanes,
+                    to_c ? lanes : loops_.lanes};
+      const int64_t down = panels > 1 ? 0 : height, across = panels > 1 ? panel_cols_ * size_ : 0;
+      task.apart = {down * a.row_stride, across, down * task.sums.stride + across};
+      if (!first) task.earlier = waiting, task.earlier_apart = down * waiting.stride + across;
+      task.b_goes_on = in_place && !last && row == 0;
+      loop(task);
     }
     if (!last || direct_) return;
     finish(loops_, block_.output.from(row, 0, loops_), {sums, sums_.stride}, height * strips,

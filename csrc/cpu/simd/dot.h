@@ -65,8 +65,15 @@ template <class S, DType kFrom>
 void dot(const DotTask& given) {
   constexpr int kTogether = 4;
   const DotTask task = given;  // a copy, which no store can alias
+  // The hardware does not see one stream in short vectors that are read side by side.
+  constexpr int64_t kAheadBytes = 2048;
+  const int64_t span = kTogether * task.vectors.stride, fetched = span <= kAheadBytes ? span : 0;
   int64_t i = 0;
-  for (; i + kTogether <= task.count; i += kTogether) add_dots<S, kFrom, kTogether>(task, i);
+  for (; i + kTogether <= task.count; i += kTogether) {
+    for (int64_t at = 0; at < fetched; at += kCacheLine)
+      __builtin_prefetch(task.vectors.row(i) + kAheadBytes + at);
+    add_dots<S, kFrom, kTogether>(task, i);
+  }
   for (; i < task.count; ++i) add_dots<S, kFrom, 1>(task, i);
 }
 

@@ -43,7 +43,6 @@ constexpr Loops loops_of() {
   loops.tile_rows = Isa::kTileRows;
   loops.tile_vectors = Isa::kTileVectors;
   add_tiles<S>(loops, std::make_integer_sequence<int, Isa::kTileRows * Isa::kTileVectors>{});
-  loops.stack = multiply_stack<S>;
   loops.step = run_step<S>;
   add_stored_type<S, S::kType>(loops);
   if constexpr (S::kType == DType::f32) {

@@ -1,4 +1,4 @@
-// The loops that multiply: a tile of a product, a stack of tiny ones, and the peak rate.
+// The loops that multiply: a tile of a product, and the peak rate.
 #pragma once
 
 #include "cpu/simd/vector.h"
@@ -27,7 +27,7 @@ GPUKERN_INLINE void prefetch_rows(Rows rows, int count) {
 
 // One outer product a step: a row of b in vectors, times each of a's elements broadcast. The sums
 // start from zero and meet the earlier ones only at the end, which keeps deep products accurate.
-template <class S, int kRows, int kVectors>
+template <class S, int kRows, int kVectors, bool kRaggedB>
 GPUKERN_INLINE void multiply_tile(const TileTask& task) {
   using Value = typename S::Value;
   using Scalar = typename S::Scalar;
@@ -49,7 +49,10 @@ GPUKERN_INLINE void multiply_tile(const TileTask& task) {
                    : prefetch<kRowBytes>(b.row(k) + kPrefetchDistance);
     Value right[kVectors];
     GPUKERN_UNROLL for (int v = 0; v < kVectors; ++v) {
-      right[v] = load<Value>(b.row(k) + v * S::kBytes);
+      const char* const place = b.row(k) + v * S::kBytes;
+      right[v] = kRaggedB && v + 1 == kVectors
+                     ? S::template read_first<S::kType>(place, task.b_lanes)
+                     : load<Value>(place);
     }
     GPUKERN_UNROLL for (int row = 0; row < kRows; ++row) {
       const Value left = S::broadcast(load<Scalar>(a.at(row, k)));
@@ -64,10 +67,10 @@ GPUKERN_INLINE void multiply_tile(const TileTask& task) {
     GPUKERN_UNROLL for (int v = 0; v < kVectors; ++v) {
       if (earlier.data) sums[row][v] += load<Value>(earlier.row(row) + v * S::kBytes);
       char* const place = target.row(row) + v * S::kBytes;
-      if (v + 1 < kVectors || task.last_lanes == S::kLanes) {
+      if (v + 1 < kVectors || task.sum_lanes == S::kLanes) {
         store(place, sums[row][v]);
       } else {
-        S::template write_first<S::kType>(place, sums[row][v], task.last_lanes);
+        S::template write_first<S::kType>(place, sums[row][v], task.sum_lanes);
       }
     }
   }
@@ -75,48 +78,12 @@ GPUKERN_INLINE void multiply_tile(const TileTask& task) {
 
 template <class S, int kRows, int kVectors>
 void multiply_tiles(const TileTask& given) {
-  const int down = given.side_by_side ? 0 : kRows;
-  const int across = given.side_by_side ? kVectors * S::kBytes : 0;
   for (TileTask task = given; task.tiles > 0; --task.tiles) {
-    multiply_tile<S, kRows, kVectors>(task);
-    task.a.data = task.a.at(down, 0), task.b.data += across;
-    task.sums.data = task.sums.row(down) + across;
-    if (task.earlier.data) task.earlier.data = task.earlier.row(down) + across;
+    task.b_lanes < S::kLanes ? multiply_tile<S, kRows, kVectors, true>(task)
+                             : multiply_tile<S, kRows, kVectors, false>(task);
+    task.a.data += task.apart.a, task.b.data += task.apart.b, task.sums.data += task.apart.c;
+    if (task.earlier.data) task.earlier.data += task.earlier_apart;
   }
-}
-
-// The same element of several products at a time, whose sums do not wait for each other. Each goes
-// through a vector, so that it has the bits that a tile would give it.
-template <class S, int kCount>
-GPUKERN_INLINE void multiply_together(const StackTask& task, int64_t first) {
-  using Scalar = typename S::Scalar;
-  const auto value = [first](const char* at, int64_t stride, int i) {
-    return S::broadcast(load<Scalar>(at + (first + i) * stride));
-  };
-  for (int64_t row = 0; row < task.m; ++row) {
-    for (int64_t col = 0; col < task.n; ++col) {
-      typename S::Value sums[kCount] = {};
-      for (int64_t k = 0; k < task.k; ++k) {
-        GPUKERN_UNROLL for (int i = 0; i < kCount; ++i) {
-          sums[i] = S::Isa::multiply_add(value(task.a.at(row, k), task.a_stride, i),
-                                         value(task.b.at(k, col), task.b_stride, i), sums[i]);
-        }
-      }
-      GPUKERN_UNROLL for (int i = 0; i < kCount; ++i) {
-        store(task.c.at(row, col) + (first + i) * task.c_stride, Scalar{sums[i][0]});
-      }
-    }
-  }
-}
-
-template <class S>
-void multiply_stack(const StackTask& given) {
-  constexpr int kTogether = 4;
-  const StackTask task =
-      given;  // A store to c could change the caller's, for all the compiler knows.
-  int64_t i = 0;
-  for (; i + kTogether <= task.count; i += kTogether) multiply_together<S, kTogether>(task, i);
-  for (; i < task.count; ++i) multiply_together<S, 1>(task, i);
 }
 
 // As many independent chains as a tile has, which is enough to fill every unit's pipeline.

@@ -6,16 +6,21 @@
 namespace gpukern::cpu {
 namespace {
 
+// These lanes of x and y, numbered as if y followed x.
+template <int... kChosen, class Value>
+GPUKERN_INLINE Value shuffle(Value x, Value y) {
+#ifdef __clang__
+  return __builtin_shufflevector(x, y, kChosen...);
+#else
+  return __builtin_shuffle(x, y, decltype(x == y){kChosen...});
+#endif
+}
+
 // The even blocks of `kBlock` lanes from x and y, taken in turn; or the odd ones.
 template <int kBlock, bool kOdd, class Value, int... kLane>
 GPUKERN_INLINE Value interleave(Value x, Value y, std::integer_sequence<int, kLane...>) {
   constexpr int kFromY = sizeof...(kLane) - kBlock, kShift = kOdd ? kBlock : 0;
-#ifdef __clang__
-  return __builtin_shufflevector(x, y, (kLane + kShift + (kLane & kBlock ? kFromY : 0))...);
-#else
-  using Indices = decltype(x == y);
-  return __builtin_shuffle(x, y, Indices{(kLane + kShift + (kLane & kBlock ? kFromY : 0))...});
-#endif
+  return shuffle<(kLane + kShift + (kLane & kBlock ? kFromY : 0))...>(x, y);
 }
 
 // Swaps the square's two off-diagonal quarters, then those of each quarter, and so on down.
@@ -29,6 +34,28 @@ GPUKERN_INLINE void transpose(typename S::Value (&square)[S::kLanes]) {
     square[row + kBlock] = interleave<kBlock, true>(upper, lower, kLanes);
   }
   if constexpr (kBlock > 1) transpose<S, kBlock / 2>(square);
+}
+
+// Every `kApart`-th element of as many whole vectors, of which `kPart` and those before it are
+// read.
+template <class S, int kApart, int kPart = kApart - 1, int... kLane>
+GPUKERN_INLINE auto read_apart(const char* source, std::integer_sequence<int, kLane...> lanes) {
+  constexpr int kLanes = S::kLanes;
+  const auto part = load<typename S::Value>(source + kPart * S::kBytes);
+  auto earlier = part;
+  if constexpr (kPart > 0) earlier = read_apart<S, kApart, kPart - 1>(source, lanes);
+  return shuffle<(kLane * kApart / kLanes == kPart ? kLanes + kLane * kApart % kLanes : kLane)...>(
+      earlier, part);
+}
+
+// For the parts of complex numbers, the channels of pixels or the coordinates of points.
+template <class S, int kApart>
+void pack_interleaved(Rows target, Rows source, int64_t rows, int64_t cols) {
+  for (int64_t at = 0; at < cols * size_of(S::kType); at += S::kBytes) {
+    for (int64_t row = 0; row < rows; ++row)
+      store(target.row(row) + at,
+            read_apart<S, kApart>(source.row(row) + kApart * at, S::kEachLane));
+  }
 }
 
 template <class S, DType kFrom>
@@ -51,6 +78,17 @@ void pack(Rows target, const View& block, int64_t rows, int64_t cols) {
             S::template read_first<kFrom>(from + vector_cols * kFromSize, int(cols - vector_cols)));
     }
     return;
+  }
+
+  constexpr decltype(&pack_interleaved<S, 2>) kByDistance[] = {
+      pack_interleaved<S, 2>, pack_interleaved<S, 3>, pack_interleaved<S, 4>};
+  const int64_t apart = source.col_stride % kSize == 0 ? source.col_stride / kSize : 0;
+  if (kFrom == S::kType && apart >= 2 && apart <= 4 && cols > kLanes) {
+    // Whole vectors would reach past a row's last element.
+    const int64_t most = (cols - 1) / kLanes * kLanes;
+    kByDistance[apart - 2](target, source.rows(), rows, most);
+    return pack<S, kFrom>({target.data + most * kSize, target.stride}, source.from(0, most), rows,
+                          cols - most);
   }
 
   int64_t vector_rows = 0;  // of which the first `vector_cols` are done

@@ -1,0 +1,13 @@
+// Products so small that setting up a block would take longer than they do.
+#pragma once
+
+#include "core/contract/matmul.h"
+#include "cpu/instruction_set.h"
+
+namespace gpukern::cpu {
+
+// Returns false, having done nothing, unless the products are such. They get the bits that blocks
+// would give them.
+bool multiply_as_stack(const Loops& loops, MatmulProblem problem);
+
+}  // namespace gpukern::cpu
