@@ -25,6 +25,26 @@ void move_run(int bytes, char* to, int64_t to_stride, const char* from, int64_t 
   kByWidth[__builtin_ctz(bytes)](to, to_stride, from, from_stride, count);
 }
 
+// Moves the first columns of a box that is to be transposed, as many as fill whole vectors, and
+// leaves the arguments at the rest. Packing keeps the bits of any element as wide as a float.
+void transpose_vectors(int bytes, Index& size, BoxView& to, BoxView& from) {
+  static const InstructionSet& widest = *supported_instruction_sets().front();
+  const Loops& loops = bytes == 8 ? widest.f64 : widest.f32;
+  const auto dense_axis = [&](const BoxView& x) {
+    int axis = kLastAxis;
+    while (axis >= 0 && (x.strides[axis] != loops.bytes() || size[axis] < loops.lanes)) --axis;
+    return axis;
+  };
+  const int across = dense_axis(to), down = dense_axis(from);
+  if (bytes != loops.bytes() || across < 0 || down < 0 || across == down) return;
+  if (size[across] * size[down] < count_of(size)) return;  // more than one matrix
+  const int64_t cols = size[across] - size[across] % loops.lanes;
+  loops.pack[index_of(loops.dtype)]({to.data, to.strides[down]},
+                                    {from.data, bytes, from.strides[across], loops.dtype},
+                                    size[down], cols);
+  size[across] -= cols, to.data += cols * bytes, from.data += cols * from.strides[across];
+}
+
 void copy_box(const Strided& target, const Strided& source, const Box& box) {
   Index size = box.size;
   int bytes = size_of(target.dtype);
@@ -39,7 +59,9 @@ void copy_box(const Strided& target, const Strided& source, const Box& box) {
     converts ? convert_run(to, target.dtype, to_stride, from, source.dtype, from_stride, count)
              : move_run(bytes, to, to_stride, from, from_stride, count);
   };
-  for_each_run(size, BoxView::of(target, box), BoxView::of(source, box), run);
+  BoxView to = BoxView::of(target, box), from = BoxView::of(source, box);
+  if (!converts) transpose_vectors(bytes, size, to, from);
+  if (count_of(size) > 0) for_each_run(size, to, from, run);
 }
 
 // Rows that the diagonal crosses go one at a time.

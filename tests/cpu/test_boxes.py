@@ -33,6 +33,18 @@ def test_assignment_between_any_layouts(data, shape, dtype):
     np.testing.assert_array_equal(target.numpy(), host)
 
 
+@pytest.mark.parametrize("dtype", ["float32", "float64", "complex64", "int32"])
+@pytest.mark.parametrize("shape", [(16, 16), (37, 531), (531, 37), (3, 70, 300)], ids=str)
+def test_a_transposing_copy_keeps_every_bit(shape, dtype):
+    """Random bits hold signalling NaNs and subnormals."""
+    noise = np.random.default_rng(shape).bytes(np.prod(shape) * np.dtype(dtype).itemsize)
+    host = np.frombuffer(noise, dtype).reshape(shape)
+    turned = (*range(len(shape) - 2), len(shape) - 1, len(shape) - 2)
+    target = gpukern.to_device(np.zeros(host.transpose(turned).shape, dtype), backend="cpu")
+    target[...] = gpukern.to_device(host, backend="cpu").transpose(turned)
+    assert target.numpy().tobytes() == host.transpose(turned).tobytes()
+
+
 @settings(max_examples=150)
 @given(st.data(), SHAPES, st.sampled_from(["float16", "float32", "float64"]))
 def test_elementwise_on_any_layouts(data, shape, dtype):
