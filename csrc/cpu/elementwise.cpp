@@ -122,13 +122,12 @@ class Interpreter {
 
   const char* read(const Strided& x, const Box& box, char* slot) const {
     if (const char* own = in_place(x, box)) return own;
-    const bool widens = x.dtype != type_;
     const auto run = [&](char* to, int64_t step, char* from, int64_t stride, int64_t length) {
+      const bool packs = is_float(type_) && (x.dtype != type_ || stride != size_);
       if (step == size_ && stride == 0) {
         convert_run(to, type_, size_, from, x.dtype, 0, 1);
         repeat(to, to, length);
-      } else if (step == size_ && length >= kLeastVectorRun && is_float(type_) &&
-                 (widens || stride != size_)) {
+      } else if (step == size_ && length >= kLeastVectorRun && packs) {
         pack(loops_, {to}, {from, 0, stride, x.dtype}, 1, length);  // The next run hides its zeros.
       } else {
         copy_run(to, type_, step, from, x.dtype, stride, length);

@@ -48,7 +48,7 @@ struct TileTask {
   View a;
   Rows b;
   Rows sums;
-  int b_lanes, sum_lanes;  // that exist of each row's last vector
+  int b_lanes, sum_lanes;  // of each row's last vector, that are read if b is ragged, and written
   Distances apart = {};
   Rows earlier = {};  // may be null, or the same as `sums`
   int64_t earlier_apart = 0;
@@ -112,7 +112,8 @@ struct Loops {
   DType dtype = DType::f32;
   int lanes = 0;
   int tile_rows = 0, tile_vectors = 0;
-  TileLoop tile[kMaxTileRows][kMaxTileVectors] = {};  // by rows and vectors, each less one
+  // By whether b's rows end within a vector; then by rows and vectors, each less one.
+  TileLoop tile[2][kMaxTileRows][kMaxTileVectors] = {};
   // By DType, and null where that type does not go with `dtype`.
   DotLoop dot[kTypeCount] = {};               // with vectors of that type; int4 is two to a byte
   PackLoop pack[kTypeCount] = {};             // from that type
@@ -126,11 +127,11 @@ struct Loops {
   int bytes() const { return size_of(dtype); }
   int tile_cols() const { return tile_vectors * lanes; }
   // The loop for the first panel of these columns, and the lanes that its last vector has.
-  std::pair<TileLoop, int> tile_for(int64_t rows, int64_t cols) const {
+  std::pair<TileLoop, int> tile_for(int64_t rows, int64_t cols, bool b_is_padded) const {
     int vectors = tile_vectors;
     while ((vectors - 1) * lanes >= cols) --vectors;
-    return {tile[rows - 1][vectors - 1],
-            int(std::min<int64_t>(lanes, cols - (vectors - 1) * lanes))};
+    const int last = int(std::min<int64_t>(lanes, cols - (vectors - 1) * lanes));
+    return {tile[last < lanes && !b_is_padded][rows - 1][vectors - 1], last};
   }
   // A round figure for one core, to rank kernels and to tell how many threads a job deserves.
   double operations_per_s() const { return 8e9 * lanes; }

@@ -56,8 +56,8 @@ struct Run {
     const int64_t cols = tile_cols(loops);
     for (int64_t row = 0; row < m; row += loops.tile_rows) {
       for (int64_t col = 0; col < n; col += cols) {
-        const auto [loop, lanes] =
-            loops.tile_for(std::min<int64_t>(loops.tile_rows, m - row), std::min(cols, n - col));
+        const auto [loop, lanes] = loops.tile_for(std::min<int64_t>(loops.tile_rows, m - row),
+                                                  std::min(cols, n - col), /*b_is_padded=*/false);
         loop({count, k, a.from(row, 0), b.from(0, col).rows(), c.from(row, col).rows(), lanes,
               lanes, apart});
       }

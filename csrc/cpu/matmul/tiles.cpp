@@ -30,7 +30,7 @@ class TiledProduct {
     const int64_t whole = ragged && !flat ? block.n - block.n % panel_cols_ : block.n;
     const bool brief = flat || block.k * block.n * size_ <= kSmallBytes;
     unpacked_cols_ = brief && has_plain_rows(block.b.values.transposed(), loops) ? whole : 0;
-    unpacked_panels_ = unpacked_cols_ / panel_cols_;
+    whole_panels_ = block.n / panel_cols_;
     direct_ = block.output.is_plain() && has_plain_rows(block.output.c, loops);
   }
 
@@ -81,12 +81,14 @@ class TiledProduct {
            block_.step * bytes_apart <= kSmallBytes;
   }
 
-  // A strip sweeps across the panels while it is in the L1 cache. If there is only one, many strips
-  // go in one call, which would otherwise take longer than a shallow tile does.
+  // A call takes longer than a shallow tile does, so each takes many. A strip sweeps across the
+  // panels while it is in the L1 cache; or if they are few and small, each goes down the strips.
   void multiply_band(const View& a, int64_t band, int64_t rows) const {
+    const bool goes_down = block_.n <= panel_cols_ ||
+                           (whole_panels_ < 4 && depth_ * (block_.n + rows) * size_ <= kSmallBytes);
     for (int64_t row = 0, height, strips; row < rows; row += height * strips) {
       height = std::min<int64_t>(loops_.tile_rows, rows - row);
-      strips = block_.n <= panel_cols_ ? uint32_t(rows - row) / uint32_t(height) : 1;
+      strips = goes_down ? uint32_t(rows - row) / uint32_t(height) : 1;
       multiply_strips(a.from(row, 0), band + row, height, strips);
     }
   }
@@ -98,20 +100,20 @@ class TiledProduct {
 
     const View b = block_.b.from(0, k_).view();
     for (int64_t col = 0, panels; col < block_.n; col += panels * panel_cols_) {
-      // The whole panels that are read in place go in one call too.
-      panels = col == 0 ? std::max<int64_t>(1, unpacked_panels_) : 1;
-      const auto [loop, lanes] = loops_.tile_for(height, block_.n - col);
+      panels = col == 0 && strips == 1 ? std::max<int64_t>(1, whole_panels_) : 1;
       const bool in_place = col < unpacked_cols_;
+      const auto [loop, lanes] = loops_.tile_for(height, block_.n - col, !in_place);
       const Rows waiting{sums + col * size_, sums_.stride};
       TileTask task{strips * panels,
                     depth_,
                     a,
                     in_place ? Rows{b.at(col, 0), b.col_stride} : panel(col),
                     to_c ? block_.output.c.from(row, col).rows() : waiting,
-                    in_place ? lanes : loops_.lanes,
+                    lanes,
                     to_c ? lanes : loops_.lanes};
       const int64_t down = panels > 1 ? 0 : height, across = panels > 1 ? panel_cols_ * size_ : 0;
-      task.apart = {down * a.row_stride, across, down * task.sums.stride + across};
+      task.apart = {down * a.row_stride, in_place ? across : across * depth_,
+                    down * task.sums.stride + across};
       if (!first) task.earlier = waiting, task.earlier_apart = down * waiting.stride + across;
       task.b_goes_on = in_place && !last && row == 0;
       loop(task);
@@ -128,7 +130,7 @@ class TiledProduct {
   const Rows packed_a_;  // an odd number of cache lines apart, so that rows fall in different sets
   const Rows sums_;
   int64_t unpacked_cols_;      // of b that are read where they lie
-  int64_t unpacked_panels_;    // that those fill
+  int64_t whole_panels_;       // which are all packed, or none
   bool direct_;                // whether tiles store c straight from their registers
   int64_t k_ = 0, depth_ = 0;  // the current step
 };

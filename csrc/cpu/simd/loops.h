@@ -12,11 +12,11 @@
 namespace gpukern::cpu {
 namespace {
 
-template <class S, int... kIndex>
+template <class S, bool kRaggedB, int... kIndex>
 constexpr void add_tiles(Loops& loops, std::integer_sequence<int, kIndex...>) {
   constexpr int kVectors = S::Isa::kTileVectors;
-  ((loops.tile[kIndex / kVectors][kIndex % kVectors] =
-        multiply_tiles<S, kIndex / kVectors + 1, kIndex % kVectors + 1>),
+  ((loops.tile[kRaggedB][kIndex / kVectors][kIndex % kVectors] =
+        multiply_tiles<S, kIndex / kVectors + 1, kIndex % kVectors + 1, kRaggedB>),
    ...);
 }
 
@@ -42,7 +42,9 @@ constexpr Loops loops_of() {
   loops.lanes = S::kLanes;
   loops.tile_rows = Isa::kTileRows;
   loops.tile_vectors = Isa::kTileVectors;
-  add_tiles<S>(loops, std::make_integer_sequence<int, Isa::kTileRows * Isa::kTileVectors>{});
+  constexpr auto kShapes = std::make_integer_sequence<int, Isa::kTileRows * Isa::kTileVectors>{};
+  add_tiles<S, false>(loops, kShapes);
+  add_tiles<S, true>(loops, kShapes);
   loops.step = run_step<S>;
   add_stored_type<S, S::kType>(loops);
   if constexpr (S::kType == DType::f32) {

@@ -11,13 +11,6 @@ constexpr int kPrefetchDistance = 512;
 // A shallower tile ends before its sums could arrive.
 constexpr int kLeastDepthToPrefetch = 32;
 
-template <int kBytes, int kCacheLevel = 1>
-GPUKERN_INLINE void prefetch(const char* start) {
-  GPUKERN_UNROLL for (int at = 0; at < kBytes; at += kCacheLine) {
-    __builtin_prefetch(start + at, /*for writing=*/0, /*locality=*/4 - kCacheLevel);
-  }
-}
-
 template <int kBytes>
 GPUKERN_INLINE void prefetch_rows(Rows rows, int count) {
   GPUKERN_PRAGMA(GCC unroll 1) for (int row = 0; row < count; ++row) {
@@ -76,11 +69,10 @@ GPUKERN_INLINE void multiply_tile(const TileTask& task) {
   }
 }
 
-template <class S, int kRows, int kVectors>
+template <class S, int kRows, int kVectors, bool kRaggedB>
 void multiply_tiles(const TileTask& given) {
   for (TileTask task = given; task.tiles > 0; --task.tiles) {
-    task.b_lanes < S::kLanes ? multiply_tile<S, kRows, kVectors, true>(task)
-                             : multiply_tile<S, kRows, kVectors, false>(task);
+    multiply_tile<S, kRows, kVectors, kRaggedB>(task);
     task.a.data += task.apart.a, task.b.data += task.apart.b, task.sums.data += task.apart.c;
     if (task.earlier.data) task.earlier.data += task.earlier_apart;
   }

@@ -51,7 +51,9 @@ GPUKERN_INLINE auto read_apart(const char* source, std::integer_sequence<int, kL
 // For the parts of complex numbers, the channels of pixels or the coordinates of points.
 template <class S, int kApart>
 void pack_interleaved(Rows target, Rows source, int64_t rows, int64_t cols) {
+  constexpr int kPageBytes = 4096;  // The hardware's own prefetching stops at the end of each.
   for (int64_t at = 0; at < cols * size_of(S::kType); at += S::kBytes) {
+    prefetch<kApart * S::kBytes>(source.data + kApart * at + kPageBytes);
     for (int64_t row = 0; row < rows; ++row)
       store(target.row(row) + at,
             read_apart<S, kApart>(source.row(row) + kApart * at, S::kEachLane));

@@ -33,6 +33,13 @@ GPUKERN_INLINE void store(char* target, Value value) {
   std::memcpy(target, &value, sizeof value);
 }
 
+template <int kBytes, int kCacheLevel = 1>
+GPUKERN_INLINE void prefetch(const char* start) {
+  GPUKERN_UNROLL for (int at = 0; at < kBytes; at += kCacheLine) {
+    __builtin_prefetch(start + at, /*for writing=*/0, /*locality=*/4 - kCacheLevel);
+  }
+}
+
 // That so many elements take. Here int4 is two to a byte.
 template <DType kType>
 constexpr int64_t bytes_of(int64_t count) {
