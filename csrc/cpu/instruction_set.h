@@ -49,7 +49,7 @@ struct TileTask {
   Rows b;
   Rows sums;
   int b_lanes, sum_lanes;  // of each row's last vector, that are read if b is ragged, and written
-  Distances apart = {};
+  Distances apart;
   Rows earlier = {};  // may be null, or the same as `sums`
   int64_t earlier_apart = 0;
   bool b_goes_on = false;  // `depth` more rows follow, which are still in memory

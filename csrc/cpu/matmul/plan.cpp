@@ -27,7 +27,7 @@ bool suits_dots(const Loops& loops, const MatmulProblem& p) {
   const int64_t rows = std::min(p.m, p.n);
   if (p.reproducible || rows > std::min<int64_t>(kMostDotRows, loops.lanes / 2)) return false;
   const bool larger_along_k = p.m > p.n ? !runs_down_columns(p.a) : runs_down_columns(p.b);
-  // So few lines are gathered in less time than a tile's one sum waits for itself.
+  // So few lines are gathered in less time than a deep tile's one sum waits for itself.
   const bool gathers = p.m + p.n <= 5 && p.k >= kLeastGatheredDepth;
   return p.k >= kLeastDotDepth * (2 * rows - 1) && (larger_along_k || gathers);
 }

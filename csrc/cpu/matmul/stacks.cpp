@@ -12,7 +12,6 @@ namespace {
 
 constexpr int64_t kRunBytes = 16 << 10;  // of products, which stay in the L1 cache for every tile
 constexpr int64_t kMostBytes = kRunBytes / 4;  // of one, so that several share each call
-constexpr int64_t kMostTermsByColumns = 256;   // More repay packing.
 
 // Products that lie at even distances.
 struct Run {
@@ -51,6 +50,13 @@ struct Run {
     return ceil_div(m, loops.tile_rows) * ceil_div(n, tile_cols(loops));
   }
 
+  // Tiles of one column waste their other lanes, so they win only if they are few, and small or
+  // thin.
+  bool repays_packing(const Loops& loops) const {
+    if (n > 1 && tile_cols(loops) > 1) return false;
+    return count_tiles(loops) > 6 || (m * n * k > 256 && std::min(m, n) > 2);
+  }
+
   // One call takes the same tile of every product.
   void multiply(const Loops& loops) const {
     const int64_t cols = tile_cols(loops);
@@ -77,15 +83,14 @@ bool multiply_as_stack(const Loops& loops, MatmulProblem p) {
 
   const Run given = Run::of(p, 0, 0, 1), turned = given.transposed();
   const bool turns = turned.count_tiles(loops) < given.count_tiles(loops);
-  const bool by_columns = (turns ? turned : given).tile_cols(loops) == 1;
-  if (by_columns && std::min(p.m, p.n) > 1 && p.m * p.n * p.k > kMostTermsByColumns) return false;
+  if ((turns ? turned : given).repays_packing(loops)) return false;
 
   if (p.outer > p.inner) {
     std::swap(p.outer, p.inner);
     for (Matrix* x : {&p.a, &p.b, &p.c}) std::swap(x->outer_stride, x->inner_stride);
   }
-  const int64_t each = std::min(int64_t(kRunBytes / bytes), p.inner),
-                runs = ceil_div(p.inner, each);
+  const int64_t each = std::min(int64_t(kRunBytes / bytes), p.inner);
+  const int64_t runs = ceil_div(p.inner, each);
   const auto span = [&](int64_t start, int64_t count) {
     for (int64_t index = start; index < start + count; ++index) {
       const int64_t first = index % runs * each;

@@ -104,19 +104,14 @@ class TiledProduct {
       const bool in_place = col < unpacked_cols_;
       const auto [loop, lanes] = loops_.tile_for(height, block_.n - col, !in_place);
       const Rows waiting{sums + col * size_, sums_.stride};
-      TileTask task{strips * panels,
-                    depth_,
-                    a,
-                    in_place ? Rows{b.at(col, 0), b.col_stride} : panel(col),
-                    to_c ? block_.output.c.from(row, col).rows() : waiting,
-                    lanes,
-                    to_c ? lanes : loops_.lanes};
+      const Rows right = in_place ? Rows{b.at(col, 0), b.col_stride} : panel(col);
+      const Rows target = to_c ? block_.output.c.from(row, col).rows() : waiting;
       const int64_t down = panels > 1 ? 0 : height, across = panels > 1 ? panel_cols_ * size_ : 0;
-      task.apart = {down * a.row_stride, in_place ? across : across * depth_,
-                    down * task.sums.stride + across};
-      if (!first) task.earlier = waiting, task.earlier_apart = down * waiting.stride + across;
-      task.b_goes_on = in_place && !last && row == 0;
-      loop(task);
+      const Distances apart{down * a.row_stride, in_place ? across : across * depth_,
+                            down * target.stride + across};
+      loop({strips * panels, depth_, a, right, target, lanes, to_c ? lanes : loops_.lanes, apart,
+            first ? Rows{} : waiting, down * waiting.stride + across,
+            /*b_goes_on=*/in_place && !last && row == 0});
     }
     if (!last || direct_) return;
     finish(loops_, block_.output.from(row, 0, loops_), {sums, sums_.stride}, height * strips,

@@ -62,6 +62,8 @@ GPUKERN_INLINE void multiply_tile(const TileTask& task) {
       char* const place = target.row(row) + v * S::kBytes;
       if (v + 1 < kVectors || task.sum_lanes == S::kLanes) {
         store(place, sums[row][v]);
+      } else if (kVectors == 1 && task.sum_lanes == 1) {  // A masked store is far slower.
+        store(place, Scalar{sums[row][v][0]});
       } else {
         S::template write_first<S::kType>(place, sums[row][v], task.sum_lanes);
       }

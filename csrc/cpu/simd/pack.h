@@ -36,8 +36,7 @@ GPUKERN_INLINE void transpose(typename S::Value (&square)[S::kLanes]) {
   if constexpr (kBlock > 1) transpose<S, kBlock / 2>(square);
 }
 
-// Every `kApart`-th element of as many whole vectors, of which `kPart` and those before it are
-// read.
+// Every `kApart`-th element of as many vectors. Each step of the recursion brings in one vector.
 template <class S, int kApart, int kPart = kApart - 1, int... kLane>
 GPUKERN_INLINE auto read_apart(const char* source, std::integer_sequence<int, kLane...> lanes) {
   constexpr int kLanes = S::kLanes;
