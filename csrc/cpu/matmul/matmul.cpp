@@ -16,10 +16,10 @@ namespace {
 
 class Batch {
  public:
-  Batch(const Loops& loops, const MatmulProblem& problem)
+  Batch(const Loops& loops, const MatmulProblem& problem, const Method& method)
       : loops_(loops),
         problem_(problem),
-        method_(choose_method(loops, problem)),
+        method_(method),
         partition_(choose_partition(loops, problem, method_)),
         blocks_down_(ceil_div(method_.m, partition_.rows)),
         blocks_across_(ceil_div(method_.n, partition_.cols)) {
@@ -109,7 +109,8 @@ class Batch {
 }  // namespace
 
 void matmul(const Loops& loops, const MatmulProblem& problem) {
-  if (!multiply_as_stack(loops, problem)) Batch(loops, problem).run();
+  const Method method = choose_method(loops, problem);
+  if (!multiply_as_stack(loops, problem, method)) Batch(loops, problem, method).run();
 }
 
 }  // namespace gpukern::cpu

@@ -4,7 +4,6 @@
 #include <utility>
 
 #include "cpu/matmul/block.h"
-#include "cpu/matmul/plan.h"
 #include "cpu/spans.h"
 
 namespace gpukern::cpu {
@@ -50,11 +49,11 @@ struct Run {
     return ceil_div(m, loops.tile_rows) * ceil_div(n, tile_cols(loops));
   }
 
-  // Tiles of one column waste their other lanes, so they win only if they are few, and small or
-  // thin.
+  // Tiles of one column waste their other lanes. They win only if few, and small or thin.
   bool repays_packing(const Loops& loops) const {
+    constexpr int64_t kFewTiles = 6, kFewTerms = 256, kThinSide = 2;
     if (n > 1 && tile_cols(loops) > 1) return false;
-    return count_tiles(loops) > 6 || (m * n * k > 256 && std::min(m, n) > 2);
+    return count_tiles(loops) > kFewTiles || (m * n * k > kFewTerms && std::min(m, n) > kThinSide);
   }
 
   // One call takes the same tile of every product.
@@ -73,13 +72,12 @@ struct Run {
 
 }  // namespace
 
-bool multiply_as_stack(const Loops& loops, MatmulProblem p) {
+bool multiply_as_stack(const Loops& loops, MatmulProblem p, const Method& method) {
   const double bytes = (double(p.m) * p.k + double(p.k) * p.n + double(p.m) * p.n) * loops.bytes();
   const auto plain = [&](const Matrix& x) { return x.element == loops.dtype; };
   if (bytes > kMostBytes || !plain(p.a) || !plain(p.b) || !plain(p.c)) return false;
   if (!output_of(p, 0, 0, false).is_plain()) return false;
-  if (const Method method = choose_method(loops, p); method.by_dots || method.step < p.k)
-    return false;
+  if (method.by_dots || method.step < p.k) return false;
 
   const Run given = Run::of(p, 0, 0, 1), turned = given.transposed();
   const bool turns = turned.count_tiles(loops) < given.count_tiles(loops);

@@ -3,11 +3,12 @@
 
 #include "core/contract/matmul.h"
 #include "cpu/instruction_set.h"
+#include "cpu/matmul/plan.h"
 
 namespace gpukern::cpu {
 
 // Returns false, having done nothing, unless the products are such. They get the bits that blocks
 // would give them.
-bool multiply_as_stack(const Loops& loops, MatmulProblem problem);
+bool multiply_as_stack(const Loops& loops, MatmulProblem problem, const Method& method);
 
 }  // namespace gpukern::cpu
