@@ -28,6 +28,7 @@ add_library(gpukern_core STATIC
   runtime/graph.cpp
   runtime/index_flag.cpp
   runtime/kernel_health.cpp
+  runtime/placement.cpp
   runtime/plan.cpp
   runtime/pool.cpp
   runtime/process.cpp

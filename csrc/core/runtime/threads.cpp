@@ -15,6 +15,8 @@
 #include <utility>
 #include <vector>
 
+#include "core/runtime/placement.h"
+
 namespace gpukern {
 namespace {
 
@@ -23,6 +25,7 @@ using Clock = std::chrono::steady_clock;
 // Waking a sleeping thread costs 50 us or more in a virtual machine, so workers wait actively for
 // about the gap between two calls from Python.
 constexpr auto kSpinTime = std::chrono::microseconds(300);
+constexpr auto kStallTime = std::chrono::microseconds(15);  // about what moving a thread costs
 constexpr auto kInterruptPeriod = std::chrono::milliseconds(50);
 
 struct Cancelled {};
@@ -38,7 +41,6 @@ struct Loop {
   const std::function<void(int64_t, int)>& task;
   std::fenv_t float_mode;  // the caller's, so that the bits do not depend on who runs a task
   std::atomic<int64_t> next{0};
-  std::atomic<int> helpers{0};
   std::atomic<bool> cancelled{false};
   std::exception_ptr error;
 };
@@ -62,8 +64,8 @@ void run_tasks(Loop& loop, int thread) {
 
 // It never yields: another library's spinning thread would then keep the core for milliseconds.
 template <class Condition>
-bool spin_until(Condition condition) {
-  for (const auto deadline = Clock::now() + kSpinTime; Clock::now() < deadline;) {
+bool spin_until(Clock::duration limit, Condition condition) {
+  for (const auto deadline = Clock::now() + limit; Clock::now() < deadline;) {
     for (int i = 0; i < 64; ++i) {
       if (condition()) return true;
 #if defined(__x86_64__)
@@ -74,27 +76,94 @@ bool spin_until(Condition condition) {
   return false;
 }
 
-// Each worker has its own mailbox, so that a short loop wakes only the threads that it uses.
-struct alignas(64) Worker {
-  std::atomic<Loop*> offer{nullptr};
-  std::mutex mutex;
-  std::condition_variable wake;
+// For a caller that has no more tasks to run, and must not leave before its helpers.
+void poll_for(Loop& loop) {
+  try {
+    if (!loop.cancelled) poll_interrupt();
+  } catch (...) {
+    loop.fail(std::current_exception());
+  }
+}
 
-  void serve(int thread) {
-    is_worker = true;
-    const auto offered = [this] { return offer.load() != nullptr; };
-    for (;;) {
-      if (!spin_until(offered)) {
-        std::unique_lock<std::mutex> lock(mutex);
-        wake.wait(lock, offered);
-      }
-      if (Loop* loop = offer.exchange(nullptr)) {
-        std::fesetenv(&loop->float_mode);
-        run_tasks(*loop, thread);
-        --loop->helpers;
-      }
+// Each worker has its own mailbox, so that a short loop wakes only the threads that it uses.
+class alignas(64) Worker {
+ public:
+  explicit Worker(int number) {
+    std::thread thread(&Worker::serve, this, number);
+    thread_ = thread.native_handle();
+    thread.detach();
+  }
+
+  void offer(Loop& loop, int callers_core) {
+    {
+      std::lock_guard<std::mutex> lock(mutex_);
+      loop_ = &loop;
+      callers_core_ = callers_core;
+      state_ = State::offered;
+    }
+    changed_.notify_one();
+  }
+
+  void withdraw_offer() { change(State::offered, State::idle); }  // if it never woke
+  bool is_idle() const { return state_ == State::idle; }
+
+  // Whether it is at work, but has had no core since this was last asked.
+  bool is_stalled() {
+    if (is_idle()) return false;
+    const auto time = time_on_cores(thread_);
+    return std::exchange(time_on_cores_, time) == time;
+  }
+
+  // The caller sleeps while the worker finishes its task on the caller's core.
+  void lend_core() {
+    std::unique_lock<std::mutex> lock(mutex_);
+    if (!change(State::working, State::on_callers_core)) return;
+    placement_.bring_here(thread_);
+    while (!changed_.wait_for(lock, kInterruptPeriod, [this] { return is_idle(); })) {
+      lock.unlock();
+      poll_for(*loop_);
+      lock.lock();
     }
   }
+
+ private:
+  enum class State { idle, offered, working, on_callers_core };
+
+  bool change(State from, State to) { return state_.compare_exchange_strong(from, to); }
+
+  void serve(int number) {
+    is_worker = true;
+    const auto offered = [this] { return state_ == State::offered; };
+    for (;;) {
+      if (!spin_until(kSpinTime, offered)) {
+        std::unique_lock<std::mutex> lock(mutex_);
+        changed_.wait(lock, offered);
+      }
+      // With no core idle, a thread is often woken on its waker's, which then stands still.
+      if (const int core = current_core(); core >= 0 && core == callers_core_)
+        placement_.leave_core();
+      if (!change(State::offered, State::working)) continue;
+      std::fesetenv(&loop_->float_mode);
+      run_tasks(*loop_, number);
+      if (state_.exchange(State::idle) == State::on_callers_core) return_core();
+    }
+  }
+
+  void return_core() {
+    std::unique_lock<std::mutex> lock(mutex_);  // The caller holds it until it is asleep.
+    lock.unlock();
+    changed_.notify_one();
+    placement_.leave_core();
+  }
+
+  std::atomic<State> state_{State::idle};
+  std::atomic<int> callers_core_{-1};
+  Loop* loop_ = nullptr;
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  pthread_t thread_;
+  Placement placement_;
+  std::chrono::nanoseconds time_on_cores_{};
 };
 
 class Pool {
@@ -102,37 +171,27 @@ class Pool {
   // Fails if another loop has the workers: the cores are busy then anyway.
   bool try_run(Loop& loop, int threads) {
     if (busy_.exchange(true)) return false;
-    const int helpers = grow(threads - 1);
+    const int count = grow(threads - 1);
+    const auto first = workers_.begin(), last = first + count;
     std::fegetenv(&loop.float_mode);
-    loop.helpers = helpers;
-    for (int i = 0; i < helpers; ++i) {
-      {
-        std::lock_guard<std::mutex> lock(workers_[i]->mutex);
-        workers_[i]->offer = &loop;
-      }
-      workers_[i]->wake.notify_one();
-    }
+    const int core = current_core();
+    std::for_each(first, last, [&](auto& worker) { worker->offer(loop, core); });
     run_tasks(loop, 0);
-    for (int i = 0; i < helpers; ++i) {
-      if (workers_[i]->offer.exchange(nullptr)) --loop.helpers;  // it never woke
+    std::for_each(first, last, [](auto& worker) { worker->withdraw_offer(); });
+    const auto all_idle = [&] {
+      return std::all_of(first, last, [](auto& worker) { return worker->is_idle(); });
+    };
+    while (!spin_until(kStallTime, all_idle)) {
+      const auto stalled =
+          std::find_if(first, last, [](auto& worker) { return worker->is_stalled(); });
+      if (stalled != last) (*stalled)->lend_core();
+      poll_for(loop);
     }
-    await_helpers(loop);
     busy_ = false;
     return true;
   }
 
  private:
-  static void await_helpers(Loop& loop) {
-    while (!spin_until([&] { return loop.helpers == 0; })) {
-      std::this_thread::yield();  // A helper may be waiting for this core.
-      try {
-        if (!loop.cancelled) poll_interrupt();
-      } catch (...) {
-        loop.fail(std::current_exception());
-      }
-    }
-  }
-
   // Returns how many workers there are to use, which is fewer where threads are rationed.
   int grow(int wanted) noexcept {
     if (static_cast<int>(workers_.size()) < wanted) {
@@ -144,9 +203,7 @@ class Pool {
       try {
         workers_.reserve(wanted);
         while (static_cast<int>(workers_.size()) < wanted) {
-          auto worker = std::make_unique<Worker>();
-          std::thread(&Worker::serve, worker.get(), static_cast<int>(workers_.size()) + 1).detach();
-          workers_.push_back(std::move(worker));
+          workers_.push_back(std::make_unique<Worker>(static_cast<int>(workers_.size()) + 1));
         }
       } catch (const std::exception&) {
       }
