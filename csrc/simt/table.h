@@ -85,6 +85,8 @@ inline MatmulKernel shallow_kernel(int rows, const Machine& machine, const Launc
         const double arithmetic = double(tile.m * tile.n) / machine.lanes(p.sum_type());
         model.step_shared = std::max(model.step_shared, 1.1 * arithmetic);
         if (size_of(p.dtype) == 2) model.step_shared *= 1.05, model.step_alone *= 1.05;
+        // With b by columns, each load touches a line of cache for each thread.
+        if (p.b.column_major()) model.step_shared *= 1.15, model.step_alone *= 1.15;
         if (p.c.row_stride % 32 != 0) model.start_shared += 0.02 * tile.m * tile.n;
         p.reproducible = true;  // It never splits k.
         return estimate(p, {tile.m, tile.n, 1}, model, machine);
@@ -181,8 +183,8 @@ inline Estimate estimate_thin(const MatmulProblem& p, PatchShape patch, const Ma
                             clocks.stage + fetching + warps * steps * step, 8 * clocks.block,
                             clocks.block + moving(c) + clocks.run * (c.packs / c.run_packs)};
   Estimate made = estimate(p, plan.tile, model, machine, plan.matrices);
-  // Wide float64 results take longer than the fitted shapes, which all have a short side.
-  if (is_double && std::min(p.m, p.n) > 32) made.seconds *= 1.3;
+  // float64 takes longer than was fitted, most of all with no short side.
+  if (is_double) made.seconds *= std::min(p.m, p.n) > 32 ? 1.5 : 1.15;
   return made;
 }
 

@@ -35,7 +35,7 @@ struct Box {
   int run_packs, matrix_runs, packs;  // at the worst alignment
   int bytes;
 
-  // A run may take in gaps of up to `gap` bytes.
+  // A run may take in gaps of up to `gap` bytes. With -1, no lines are joined.
   Box(int matrices, int lines, int length, int64_t pitch, int64_t stride, int gap)
       : line_bytes(lines > 1 ? pitch : 0), matrix_bytes(matrices > 1 ? stride : 0) {
     const auto packs_in = [](int span) { return int(ceil_div(span + kPackBytes - 2, kPackBytes)); };
@@ -72,12 +72,14 @@ struct ThinPlan {
   Box operand_box(const Matrix& x, bool is_b) const {
     const int side = is_b ? tile.n : tile.m;
     const bool depth_major = x.column_major() == is_b;
+    // Threads read one term of many lines at once, which at such a pitch lie in the same banks.
+    const bool conflicts = depth_major && side >= 8 && x.pitch() % 64 == 0;
     return {matrices,
             depth_major ? side : tile.k,
             (depth_major ? tile.k : side) * x.element.bytes,
             x.pitch(),
             stride_of(x),
-            kPackBytes};
+            conflicts ? -1 : kPackBytes};
   }
   Box result_box(int element_bytes, int64_t pitch, int64_t stride) const {
     return {matrices, tile.m, tile.n * element_bytes, pitch, stride, 0};

@@ -50,7 +50,8 @@ class MmaEpilogue {
     }
   }
 
-  __device__ __forceinline__ void store(const Sum (&sums)[Config::kWarpRows / 16][kCols / 8][4],
+  template <class Held>
+  __device__ __forceinline__ void store(const Held (&sums)[Config::kWarpRows / 16][kCols / 8][4],
                                         char* shared) const {
     const int lane = threadIdx.x % 32;
     Sum* own = reinterpret_cast<Sum*>(shared) + threadIdx.x / 32 * kStaged;
@@ -63,9 +64,9 @@ class MmaEpilogue {
       for (int top = 0; top < kRows; top += 8) {
 #pragma unroll
         for (int j = 0; j < kCols / 8; ++j) {
-          const Sum* pair = sums[(band + top) / 16][j] + top % 16 / 4;
+          const Held* pair = sums[(band + top) / 16][j] + top % 16 / 4;
           simt::store(own + (top + lane / 4) * kPitch + j * 8 + lane % 4 * 2,
-                      simt::Pack<Sum, 2>{{pair[0], pair[1]}});
+                      simt::Pack<Sum, 2>{{Sum(pair[0]), Sum(pair[1])}});
         }
       }
       __syncthreads();

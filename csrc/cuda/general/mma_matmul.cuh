@@ -1,5 +1,5 @@
 // The tensor-core matmul for every card: a ring of asynchronous copies feeds mma.sync. One
-// kernel serves float16, bfloat16, TF32 and float64, in every layout and every tile of kMmaShapes.
+// kernel serves every type, in every layout and every tile of kMmaShapes.
 #pragma once
 
 #include <tuple>
@@ -19,8 +19,11 @@ struct MmaConfig {
   static constexpr int kWarpDepth = kDepth / kWarpsDeep;
   static constexpr int kThreads = kShape.threads();
   static constexpr Fetch kFetch = kShape.fetch;
-  // Left alone, the compiler would spend a block's registers on unaligned loads and stores.
-  static constexpr int kLeastBlocks = kShape.takes_unaligned() ? kShape.model.resident : 0;
+  static constexpr bool kInFloat64 = kShape.in_float64;
+  // Left alone, the compiler would spend a block's registers on unaligned loads and stores, or on
+  // float64 operands that it reads early.
+  static constexpr int kLeastBlocks =
+      kShape.takes_unaligned() || kShape.multiplied_bytes() == 8 ? kShape.model.resident : 0;
   static constexpr bool kStoresByColumns = kShape.stores_by_columns();
   static constexpr int kStages = kShape.stages_on(ptx::kIsAmpereOn ? 80 : 75),
                        kStageBytes = kShape.stage_bytes();
@@ -50,7 +53,7 @@ using ProductOf =
 
 template <class T, class Config, bool kADepthMajor, bool kBDepthMajor>
 __device__ __forceinline__ void multiply_tile(const ProductOf<T>& p) {
-  using Mma = ptx::Mma<T>;
+  using Mma = ptx::Mma<std::conditional_t<Config::kInFloat64, double, T>>;
   using A = Panel<T, Config::kRows, Config::kDepth, kADepthMajor, Config::kFetch>;
   using B = Panel<T, Config::kCols, Config::kDepth, kBDepthMajor, Config::kFetch>;
   using Operands = Fragments<Mma, Config>;
@@ -79,8 +82,8 @@ __device__ __forceinline__ void multiply_tile(const ProductOf<T>& p) {
   };
 
   // Consumer.
-  const PanelReader<A, true> a_reader(a, top, near);
-  const PanelReader<B, false> b_reader(b, left, near);
+  const PanelReader<A, Mma, true> a_reader(a, top, near);
+  const PanelReader<B, Mma, false> b_reader(b, left, near);
   typename Mma::Sum sums[Operands::kDown][2 * Operands::kAcross][4] = {};
   Operands operands[2];
   const auto read = [&](int stage, int slice) {
@@ -184,7 +187,7 @@ void launch_mma_shape(Vendor& vendor, const MatmulProblem& p, simt::Split split,
       std::max(stages * Config::kStageBytes, MmaEpilogue<T, Config>::kSharedBytes);
   const auto launch_tiles = [&](const Product& product, int64_t blocks) {
     // A few blocks that fetch all they need at once mostly wait, and may as well share a unit.
-    if (blocks > vendor.units() || steps > stages) vendor.keep_even();
+    if (2 * blocks > 3 * vendor.units() || steps > stages) vendor.keep_even();
     vendor.launch(kKernels[product.a.depth_major][product.b.depth_major], blocks, Config::kThreads,
                   product, shared_bytes);
   };

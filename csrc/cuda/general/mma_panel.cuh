@@ -17,7 +17,8 @@ struct Panel {
   static constexpr bool kDepthMajor = kIsDepthMajor, kShifted = kFetch == Fetch::shifted;
   static constexpr int kRows = kDepthMajor ? kLines : kDepth;
   static constexpr int kRowBytes = (kDepthMajor ? kDepth : kLines) * sizeof(T);
-  static constexpr int kPitch = kRowBytes + (kShifted ? 16 : 0), kBytes = kRows * kPitch;
+  static constexpr int kPitch = kRowBytes + kShifted * padding_of(kDepthMajor, sizeof(T));
+  static constexpr int kBytes = kRows * kPitch;
   static_assert(kRowBytes >= 128 || (kRowBytes == 64 && sizeof(T) <= 2));
 
   // The 16-byte chunks of each row are permuted, so that a column of chunks eight rows high, and a
@@ -47,7 +48,7 @@ struct PanelSource {
       : start(static_cast<const char*>(x.data) + offset * sizeof(typename P::Element)),
         pitch((P::kDepthMajor ? x.line_stride : x.depth_stride) * sizeof(typename P::Element)) {}
 
-  // It repeats every eight rows and at every step, so a thread works it out once.
+  // It repeats every 16 / sizeof(Element) rows and at every step, so a thread works it out once.
   __device__ __forceinline__ int shift_of(int row) const {
     return P::kShifted ? reinterpret_cast<uintptr_t>(start + row * pitch) % 16 : 0;
   }
@@ -85,10 +86,12 @@ class PanelCopier {
 
  private:
   static constexpr int kElementBytes = sizeof(typename P::Element);
-  static constexpr int kChunkBytes = P::kFetch == Fetch::by_elements ? kElementBytes : 16;
+  static constexpr int kChunkBytes =
+      P::kFetch != Fetch::by_elements ? 16 : std::max(kElementBytes, 4);
   static constexpr int kChunks = P::kRowBytes / kChunkBytes;
   static constexpr int kRowsPerPass = kThreads / kChunks, kPasses = P::kRows / kRowsPerPass;
-  static_assert(kPasses * kRowsPerPass == P::kRows && (!P::kShifted || kRowsPerPass % 8 == 0));
+  static_assert(kPasses * kRowsPerPass == P::kRows);
+  static_assert(!P::kShifted || kRowsPerPass * kElementBytes % 16 == 0);
 
   static __device__ __forceinline__ int row() { return threadIdx.x / kChunks; }
   static __device__ __forceinline__ int byte() { return threadIdx.x % kChunks * kChunkBytes; }
@@ -129,17 +132,16 @@ class PanelCopier {
 // Reads a warp's part of a panel, 16 lines and one instruction's depth at a time. That is two
 // halves of 8 lines, each of Mma::kB registers: for operand a they alternate, and for b each half
 // is one instruction's operand.
-template <class P, bool kIsA>
+template <class P, class Mma, bool kIsA>
 class PanelReader {
  public:
   using T = typename P::Element;
-  using Mma = ptx::Mma<T>;
   using Fragment = typename Mma::Register[Mma::kA];
 
   __device__ __forceinline__ PanelReader(const PanelSource<P>& source, int line, int k) {
     const int lane = threadIdx.x % 32;
     if constexpr (P::kShifted) {
-      line += lane / 4, k += lane % 4 * 2;
+      line += lane / 4, k += lane % 4 * (kWidens ? 1 : 2);
       first_ = P::offset_of(line, k) + source.shift_of(P::kDepthMajor ? line : k);
       second_ = P::offset_of(line, k + 1) + source.shift_of(P::kDepthMajor ? line : k + 1);
     } else if constexpr (kByMatrices) {
@@ -160,7 +162,9 @@ class PanelReader {
         const auto at = [&](int start) {
           return panel + P::combine(start, P::offset_of(line + line_of(i), k + depth_of(i)));
         };
-        if constexpr (P::kShifted) {
+        if constexpr (kWidens) {
+          x[i] = *reinterpret_cast<const T*>(at(first_));
+        } else if constexpr (P::kShifted) {
           x[i] = __byte_perm(simt::load<uint16_t>(at(first_)), simt::load<uint16_t>(at(second_)),
                              0x5410);
         } else {
@@ -168,16 +172,17 @@ class PanelReader {
         }
       }
     }
-    if constexpr (std::is_same_v<T, float>) {
+    if constexpr (std::is_same_v<T, float> && !kWidens) {
 #pragma unroll
       for (uint32_t& bits : x) bits = ptx::round_to_tf32(__uint_as_float(bits));
     }
   }
 
  private:
+  static constexpr bool kWidens = !std::is_same_v<Mma, ptx::Mma<T>>;
   // ldmatrix moves 32-bit words of aligned rows, and transposes only 16-bit elements.
   static constexpr bool kByMatrices =
-      !P::kShifted && (sizeof(T) == 2 || (sizeof(T) <= 4 && P::kDepthMajor));
+      !P::kShifted && !kWidens && (sizeof(T) == 2 || (sizeof(T) <= 4 && P::kDepthMajor));
 
   // Where register i starts.
   static __device__ __forceinline__ int line_of(int i) { return 8 * (kIsA ? i % 2 : i / Mma::kB); }

@@ -12,11 +12,20 @@ namespace gpukern::cuda {
 enum class Fetch {
   past_l1,     // 16-byte asynchronous copies
   through_l1,  // the same; where thousands of blocks share a small operand, L2 would queue them
-  // These two take rows that start anywhere.
-  by_elements,  // a copy for each float64
-  shifted,      // A copy takes at least 4 bytes. So 16-bit rows come with the aligned chunks around
-                // them, and lie as far past a multiple of 16 bytes as they do in memory.
+  // These two take unaligned rows.
+  by_elements,  // a copy for each float64, or for two 16-bit elements, since none takes less
+  shifted,      // Rows come with the aligned chunks around them, and lie as far past a multiple of
+                // 16 bytes as they do in memory.
 };
+
+// float32 can be widened on its way to the float64 tensor cores, where each product is exact. An
+// A100's or H100's have the rate of its FMA units, and come near it with far smaller tiles.
+inline constexpr bool kInFloat64 = true;
+
+// Bytes after a shifted row: room for its last chunk, and what a warp reads of a row at once.
+constexpr int padding_of(bool depth_major, int element_bytes) {
+  return depth_major ? 16 : 8 * element_bytes;
+}
 
 struct MmaShape {
   const char* name;
@@ -26,60 +35,74 @@ struct MmaShape {
   int stages;
   simt::BlockModel model;  // fitted to timings of an H100 or an H200
   Fetch fetch = Fetch::past_l1;
+  bool in_float64 = false;  // for float32, which is otherwise multiplied as TF32
 
   constexpr int threads() const { return 32 * warps.m * warps.n * warps.k; }
+  constexpr int multiplied_bytes() const { return in_float64 ? 8 : element_bytes; }
   // Turing's copies are not asynchronous, so it does better with room for a second block.
   constexpr int stages_on(int code) const { return code < 80 ? 2 : stages; }
   constexpr bool takes_unaligned() const { return fetch >= Fetch::by_elements; }
+  constexpr int alignment() const {  // of the operands' rows, in bytes
+    return !takes_unaligned() ? 16 : std::max(element_bytes, fetch == Fetch::shifted ? 0 : 4);
+  }
   // Where the result's rows start anywhere. It would slow the tile for the tiniest products.
   constexpr bool stores_by_columns() const { return takes_unaligned() && warps.k == 1; }
   constexpr int stage_bytes() const {
-    const int most_rows = std::max(tile.m, tile.k) + std::max(tile.n, tile.k);
-    return (tile.m + tile.n) * tile.k * element_bytes + (fetch == Fetch::shifted) * 16 * most_rows;
+    const auto panel = [this](int lines) {
+      const int padding = std::max(lines * padding_of(true, element_bytes),
+                                   tile.k * padding_of(false, element_bytes));
+      return lines * tile.k * element_bytes + (fetch == Fetch::shifted) * padding;
+    };
+    return panel(tile.m) + panel(tile.n);
   }
 };
 
 // None takes more than 96 KiB of shared memory, so all fit every card from Ampere on. The small
 // ones are all latency: they spread a product over many multiprocessors, split its depth over
 // their warps, and ask for all of it at once.
+// clang-format off
 inline constexpr MmaShape kMmaShapes[] = {
     {"mma_warp", 2, {32, 32, 32}, {1, 1, 1}, 4, {16, 350, 180, 790, 140}, Fetch::through_l1},
-    {"mma_unaligned", 2, {32, 32, 128}, {1, 1, 4}, 3, {3, 1100, 1030, 200, 500}, Fetch::shifted},
-
     {"mma_32x32", 2, {32, 32, 128}, {1, 1, 4}, 4, {3, 460, 610, 300, 500}},
     {"mma_32x64", 2, {32, 64, 128}, {1, 2, 4}, 4, {2, 660, 720, 500, 1180}},
     {"mma_64x64", 2, {64, 64, 64}, {2, 2, 1}, 4, {3, 490, 570, 970, 700}},
     {"mma_128x128", 2, {128, 128, 32}, {2, 2, 1}, 4, {2, 540, 600, 3800, 2800}},
-    {"mma_unaligned_64x64",
-     2,
-     {64, 64, 32},
-     {2, 2, 1},
-     4,
-     {4, 840, 820, 1370, 760},
+    {"mma_pairs_64x64", 2, {64, 64, 32}, {2, 2, 1}, 4, {4, 530, 550, 2440, 1020},
+     Fetch::by_elements},
+    {"mma_unaligned", 2, {32, 32, 128}, {1, 1, 4}, 3, {3, 1110, 970, 500, 580}, Fetch::shifted},
+    {"mma_unaligned_32x64", 2, {32, 64, 64}, {1, 2, 2}, 3, {4, 860, 810, 840, 630}, Fetch::shifted},
+    {"mma_unaligned_64x32", 2, {64, 32, 64}, {2, 1, 2}, 3, {4, 970, 820, 770, 570}, Fetch::shifted},
+    {"mma_unaligned_64x64", 2, {64, 64, 32}, {2, 2, 1}, 4, {4, 810, 740, 1650, 890},
      Fetch::shifted},
+
     {"mma_8bit_64x64", 1, {64, 64, 128}, {2, 2, 1}, 4, {3, 490, 570, 1500, 1200}},
     {"mma_8bit_128x128", 1, {128, 128, 64}, {2, 2, 1}, 4, {2, 540, 600, 5000, 3800}},
+
     {"mma_tf32_32x32", 4, {32, 32, 64}, {1, 1, 4}, 4, {3, 460, 550, 400, 700}},
     {"mma_tf32_128x128", 4, {128, 128, 32}, {2, 2, 1}, 3, {2, 1700, 1370, 3800, 3300}},
-    {"mma_f64_unaligned",
-     8,
-     {32, 32, 32},
-     {1, 1, 4},
-     4,
-     {3, 610, 540, 1380, 1080},
+
+    {"mma_f32_32x32", 4, {32, 32, 64}, {1, 1, 4}, 4, {3, 640, 580, 910, 920},
+     Fetch::past_l1, kInFloat64},
+    {"mma_f32_unaligned", 4, {32, 32, 64}, {1, 1, 4}, 3, {3, 1090, 820, 700, 660},
+     Fetch::shifted, kInFloat64},
+    {"mma_f32_unaligned_32x64", 4, {32, 64, 32}, {1, 2, 2}, 4, {3, 920, 640, 760, 870},
+     Fetch::shifted, kInFloat64},
+    {"mma_f32_unaligned_64x32", 4, {64, 32, 32}, {2, 1, 2}, 4, {3, 990, 660, 1000, 780},
+     Fetch::shifted, kInFloat64},
+    {"mma_f32_unaligned_64x64", 4, {64, 64, 32}, {2, 2, 1}, 4, {3, 1640, 1300, 1550, 870},
+     Fetch::shifted, kInFloat64},
+
+    {"mma_f64_32x32", 8, {32, 32, 32}, {1, 1, 4}, 4, {3, 420, 430, 1000, 880}},
+    {"mma_f64_32x64", 8, {32, 64, 32}, {1, 2, 2}, 3, {3, 830, 720, 1270, 1150}},
+    {"mma_f64_64x32", 8, {64, 32, 32}, {2, 1, 2}, 3, {3, 770, 700, 1230, 1220}},
+    {"mma_f64_64x64", 8, {64, 64, 16}, {2, 2, 1}, 4, {3, 630, 560, 1520, 1640}},
+    {"mma_f64_128x128", 8, {128, 128, 16}, {2, 4, 1}, 3, {1, 2070, 2090, 5660, 8080}},
+    {"mma_f64_unaligned", 8, {32, 32, 32}, {1, 1, 4}, 4, {3, 660, 570, 1800, 1090},
      Fetch::by_elements},
-    {"mma_f64_unaligned_64x64",
-     8,
-     {64, 64, 16},
-     {2, 2, 1},
-     4,
-     {3, 1020, 780, 2900, 2500},
+    {"mma_f64_unaligned_64x64", 8, {64, 64, 16}, {2, 2, 1}, 4, {3, 890, 700, 2790, 2390},
      Fetch::by_elements},
-    {"mma_f64_32x32", 8, {32, 32, 32}, {1, 1, 4}, 4, {3, 450, 470, 500, 650}},
-    {"mma_f64_64x64", 8, {64, 64, 16}, {2, 2, 1}, 4, {3, 740, 630, 1720, 1450}},
-    {"mma_f64_128x64", 8, {128, 64, 16}, {2, 2, 1}, 4, {2, 1350, 1220, 3400, 4600}},
-    {"mma_f64_128x128", 8, {128, 128, 16}, {2, 4, 1}, 3, {1, 2150, 2150, 5400, 6800}},
 };
+// clang-format on
 
 inline constexpr int kMmaShapeCount = static_cast<int>(std::size(kMmaShapes));
 

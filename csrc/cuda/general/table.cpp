@@ -35,8 +35,8 @@ double tensor_lanes(const Gpu& gpu, int element_bytes) {
 DTypeSet half_types_of(const Gpu& gpu) { return gpu.code < 80 ? DTypeSet{DType::f16} : kHalfTypes; }
 
 // Lines that start halfway through one of L2's 32-byte sectors take longer to copy.
-constexpr double split_sector_slowdown(int element_bytes) {
-  return element_bytes == 8 ? 1.15 : 1.4;
+constexpr double split_sector_slowdown(const MmaShape& shape) {
+  return shape.multiplied_bytes() == 8 ? 1.2 : 1.4;
 }
 
 bool splits_sectors(const MatmulProblem& p) { return (p.a.pitch() | p.b.pitch()) % 32 != 0; }
@@ -47,7 +47,7 @@ constexpr double kLoneResultClocks = 0.35, kLoneResultClocksInThread = 50;
 simt::BlockModel slowed_by_alignment(simt::BlockModel model, const MmaShape& shape,
                                      const MatmulProblem& p) {
   if (!shape.takes_unaligned() && splits_sectors(p)) {
-    const double slowdown = split_sector_slowdown(shape.element_bytes);
+    const double slowdown = split_sector_slowdown(shape);
     model.step_alone *= slowdown, model.step_shared *= slowdown;
   }
   if (p.c.row_stride % std::min(4 * size_of(p.out_dtype), 16) != 0) {
@@ -67,7 +67,7 @@ MatmulKernel mma_kernel(const Gpu& gpu, const simt::Machine& machine, int index)
   const int fitting =
       gpu.shared_bytes_per_multiprocessor /
       (shape.stages_on(gpu.code) * shape.stage_bytes() + (gpu.code < 80 ? 0 : 1024));
-  const double multiplying = tile.m * tile.n * tile.k / tensor_lanes(gpu, shape.element_bytes);
+  const double multiplying = tile.m * tile.n * tile.k / tensor_lanes(gpu, shape.multiplied_bytes());
   model.resident = std::clamp(fitting, 1, model.resident);
   model.step_alone = std::max(model.step_alone, multiplying);
   model.step_shared = std::max(model.step_shared, multiplying);
@@ -91,9 +91,9 @@ MatmulKernel mma_kernel(const Gpu& gpu, const simt::Machine& machine, int index)
                                                              : kByType[index_of(p.dtype)];
         on_queue(gpu, launch)(queue, index, p, split, workspace);
       });
-  kernel.tf32 = dtypes.contains(DType::f32);
-  if (!shape.takes_unaligned()) kernel.operand_alignment = 16;
-  if (shape.warps.k == 1) kernel.summation = kernel.tf32 ? 5 : 3;
+  kernel.tf32 = dtypes.contains(DType::f32) && !shape.in_float64;
+  kernel.operand_alignment = shape.alignment();
+  if (shape.warps.k == 1 && !shape.in_float64) kernel.summation = kernel.tf32 ? 5 : 3;
   if (shape.element_bytes == 1) {
     kernel.a_dtypes = dtypes;
     kernel.a_layouts = Layouts::row_major, kernel.b_layouts = Layouts::column_major;
