@@ -48,6 +48,11 @@ CostModel::CostModel(const Gpu& gpu, const GemmKernel& kernel, const MatmulProbl
   const int64_t row_ends = (kernel.transposed ? seen.m : seen.n) * result_bytes | seen.c.pitch();
   float_results_ = result_bytes == 4, aligned_results_ = row_ends % 16 == 0;
   splits_sectors_ = row_ends % 32 != 0 && overlap == 0;
+  const float waste = splits_sectors_
+                          ? kernel.transposed ? costs.transposed_split_rows : costs.split_rows
+                      : row_ends % 128 != 0 ? costs.straddling_rows
+                                            : 0;
+  write_waste_ = waste * write_clocks_ / (write_clocks_ + costs.cached_writing);
   const Epilogue& epilogue = seen.epilogue;
   finishing_ = (epilogue.activation > Activation::relu ? kSmoothActivationClocks : 0) +
                (epilogue.residual.address ? kResidualClocks : 0);
@@ -55,6 +60,7 @@ CostModel::CostModel(const Gpu& gpu, const GemmKernel& kernel, const MatmulProbl
   a_ = fetch_of(seen.a, !seen.a.column_major(), seen.m, kernel.m, seen.k);
   b_ = fetch_of(seen.b, seen.b.column_major(), seen.n, kernel.n, seen.k);
   reads_per_line_ = std::max(1.0f, kStepBytes / float(seen.b.pitch()));
+  sharing_b_ = seen.b.outer_stride || seen.b.inner_stride ? 1 : products_;
 }
 
 CostModel::Fetch CostModel::fetch_of(const Matrix& x, bool k_major, int64_t extent, int tile_extent,
@@ -180,8 +186,8 @@ float CostModel::step_clocks(const Plan& plan, const Load& load) const {
       a_.writing + b_.writing;
   const float tma = a_.tma * a_share + b_.tma * b_share;
   const float l2 = l2_clocks(plan, load);
-  const float queueing =
-      c.hot_line * reads_per_line_ * std::min(load.cluster_rows, load.in_wave * b_share);
+  const float queueing = c.hot_line * reads_per_line_ * (1 + c.lone_panel / (steps * columns_)) *
+                         std::min(load.cluster_rows * sharing_b_, load.in_wave * b_share);
   const bool stores_box = kernel_.transposed && !float_results_;
   const int stages =
       stages_that_fit(gpu_, kernel_, plan, stores_box ? box_bytes(kernel_.n) : kChunkBytes);
@@ -232,7 +238,7 @@ float CostModel::memory_clocks(const Plan& plan, const Load& load) const {
   if (!larger.aligned) waste += c.read_unaligned;
   if (larger.narrow) waste += c.read_narrow;
   if (plan.leaves_room && !load.leaves_half_idle && plan.cluster() > 2) waste += c.read_crowded;
-  return c.reading * read_clocks_ * (1 + waste) + c.writing * write_clocks_;
+  return c.reading * read_clocks_ * (1 + waste) + c.writing * write_clocks_ * (1 + write_waste_);
 }
 
 float CostModel::once_clocks(const Plan& plan, const Load& load) const {
@@ -262,10 +268,7 @@ double CostModel::seconds(const Plan& plan) const {
   // A last wave of few blocks cannot keep memory busy, nor borrow from the waves before it.
   const float working = slowest_of((load.waves - 1) * wave, (1 - load.last_share) * memory) +
                         slowest_of(wave, load.last_share * memory);
-  // The tallest transposed tiles are not among the fitted timings, so they lose near ties.
-  const float doubt =
-      kernel_.transposed && kernel_.math == Math::half && kernel_.n > 128 ? 1.04f : 1;
-  return doubt * (once_clocks(plan, load) + working) / gpu_.clock_hz;
+  return (once_clocks(plan, load) + working) / gpu_.clock_hz;
 }
 
 }  // namespace gpukern::cuda::hopper

@@ -56,9 +56,11 @@ class CostModel {
   Fetch a_, b_;
   float rows_, columns_, products_;  // of tiles
   float reads_per_line_;  // by one block in one step; above 1 where b's rows share lines of L2
+  float sharing_b_;       // products
   float results_, tile_results_, tile_warps_;
   float finishing_;                   // clocks that the epilogue adds for each result
   float read_clocks_, write_clocks_;  // at memory's nominal rate
+  float write_waste_;
   bool upper_only_, b_is_larger_, float_results_, aligned_results_, splits_sectors_;
 };
 
