@@ -74,6 +74,17 @@ def test_a_small_part_is_as_accurate_as_a_large_one(device):
         gpukern.matmul(a.astype(dtype), b.astype(dtype), device=device, verify=True)
 
 
+@pytest.mark.parametrize("shape", [(37, 5), (2, 20, 3), (1, 4), (40, 0), (9, 130)], ids=str)
+def test_a_gram_matrix_is_exactly_symmetric(device, shape):
+    for dtype in complex_types(device):
+        host = (normal(shape, F64, 1) + 1j * normal(shape, F64, 2)).astype(dtype)
+        a = gpukern.to_device(host, device=device)
+        for turned in (False, True):
+            out = gpukern.zeros((*shape[:-1], shape[-2]), dtype, device=device)
+            gpukern.matmul(a, a.mT, out=out.mT if turned else out, verify=True)
+            np.testing.assert_array_equal(out.numpy(), out.numpy().swapaxes(-1, -2))
+
+
 def test_device_arrays_store_them(device):
     for dtype in complex_types(device):
         x = whole((4, 5), dtype, 1)

@@ -149,12 +149,15 @@ void plan_complex_product(Plan& plan, const Product& given, std::complex<double>
   const double doubling_a = copying(turned(b)) + 5.0 * a.count() + copying(turned(c));
   const double doubling_sums = copying(turned(a)) + copying(b) + 6.0 * c.count();
   const ComplexPlanner planner(plan, product);
-  if (product.reproducible || is_gram(a, b) || doubling_sums < std::min(doubling_a, doubling_b)) {
+  // Only doubled sums keep a @ a.T symmetric and so halve its terms, which must repay the moves.
+  constexpr int64_t kFewestTermsToHalve = 128;
+  const bool gram = is_gram(a, b), halves = gram && a.shape.back() >= kFewestTermsToHalve;
+  if (product.reproducible || halves || doubling_sums < std::min(doubling_a, doubling_b)) {
     planner.by_doubling_sums(a, b, c);
-  } else if (doubling_a < doubling_b) {
-    planner.by_doubling_b(turned(b), turned(a), turned(c));
   } else {
-    planner.by_doubling_b(a, b, c);
+    doubling_a < doubling_b ? planner.by_doubling_b(turned(b), turned(a), turned(c))
+                            : planner.by_doubling_b(a, b, c);
+    for (int which = 0; which < 2 && gram; ++which) plan_mirror(plan, part(c, which));
   }
   for (int which = 0; which < 2 && !plain; ++which) planner.finish(sums.view, bias, scale, which);
 }
