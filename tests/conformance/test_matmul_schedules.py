@@ -38,6 +38,14 @@ def test_grid(forced, case, grid):
     assert forced.exact((m, n + 1, k), bias=integers(n + 1, F32), activation="relu", scale=-0.5)
 
 
+def test_one_small_operand_for_thousands_of_tiles(forced):
+    """A block may then fetch it for its first tiles alone."""
+    m, n, k = forced.tile
+    forced.exact((200_000, min(n, 16), 24))
+    forced.exact((min(m, 8), 200_000, min(3 * k, 136)), orders="CF")
+    forced.exact(forced.narrowed((24, 16, 32)), ((5000,), ()), orders="FC")
+
+
 def test_one_tile_at_depths_that_are_barely_worth_splitting(forced):
     """Partial sums then outgrow the stages, beside the widest results."""
     m, n, k = forced.tile

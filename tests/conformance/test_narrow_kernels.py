@@ -91,6 +91,13 @@ def test_shapes_layouts_and_batches(forced):
             check(forced, shape, next(types), BLOCKS[(i + j) % 4], batch, orders, pad=i % 2)
 
 
+@pytest.mark.accelerator
+def test_one_small_operand_for_thousands_of_tiles(forced):
+    a_type = taken_types(forced)[0]
+    for shape in ((150_000, 16, 32), (8, 150_000, 32)):
+        check(forced, shape, a_type, BLOCKS[2])
+
+
 def test_epilogues(forced):
     m, n, k = (9, 16, 64) if forced.slow else (forced.tile[0] + 9, forced.tile[1] + 16, 1024)
     m, n, k = forced.narrowed((m, n, k))

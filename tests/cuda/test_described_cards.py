@@ -31,7 +31,7 @@ def choice(card, shape, dtype, products=1):
     ("card", "kernels"),
     [
         ("T4", "mma_128x128 fma_large fma fma_widening"),
-        ("A100", "mma_128x128 fma_large mma_8bit_128x128_residues mma_8bit_128x128"),
+        ("A100", "mma_128x128 mma_f32 mma_8bit_128x128_residues mma_8bit_128x128"),
         ("4090", "mma_128x128 fma_large mma_8bit_128x128_residues mma_8bit_128x128"),
         ("5090", "mma_128x128 fma_large mma_8bit_128x128_residues mma_8bit_128x128"),
         ("H20", "wgmma_ fma_large wgmma_int8_128x256_residues wgmma_int8"),
@@ -66,6 +66,12 @@ def test_the_tensor_cores_limit_is_the_data_sheets(card, dtype, tflops):
         tflops, rel=0.02
     )
     assert tflops / 2 < choice(card, (8192,) * 3, dtype)[1] < tflops
+
+
+@pytest.mark.parametrize("card", CARDS)
+def test_small_float32_goes_to_float64_tensor_cores_only_where_they_are_quick(card):
+    widened = choice(card, (1000, 24, 300), FLOAT32)[0].startswith("mma_f32")
+    assert widened == (card in ("A100", "H100", "H200", "MIG", "B200"))
 
 
 def test_an_h20_is_not_expected_to_have_an_h100s_float64():

@@ -26,6 +26,12 @@ def test_overlapping_tiles_store_all_of_an_unaligned_result_and_no_more(kernel, 
     check(kernel, 4301, 4096 // pitch * pitch + past, 70, pad=3, shift=1)
 
 
+@pytest.mark.parametrize("kernel", ["wgmma_64x32", "wgmma_128x256", "wgmma_transposed_128x128"])
+@pytest.mark.parametrize("steps", range(1, 7))
+def test_a_ring_that_keeps_the_small_operand_is_cut_to_whole_tiles(kernel, steps):
+    check(kernel, 200_000, 24, 64 * steps - 8)
+
+
 @pytest.mark.parametrize("rows", range(129, 225, 8))
 def test_every_height_of_the_tallest_transposed_tile(rows):
     check("wgmma_transposed_224x128", rows, 132 * 128, 200)

@@ -62,6 +62,7 @@ constexpr bool is_float32(Math math) { return math == Math::tf32 || math == Math
 constexpr int step_k_of(Math math) {
   return is_8bit(math) ? kStepBytes : math == Math::tf32 ? kFloatPanel : kPanel;
 }
+constexpr int stages_per_step(Math math) { return math == Math::terms ? kTerms : 1; }
 
 // Whether the kernel's a reaches wgmma through registers; see fragments.cuh and weights.cuh.
 constexpr bool takes_fragments(Math math, bool transposed) {
@@ -134,6 +135,7 @@ struct Operand {
   int piece_boxes, piece_lines;  // from one piece's start to the next's
   int last_line, line_bytes;     // no piece starts further on, so the last two may overlap
   int prefetch_steps, prefetch_turns;
+  int fetched_items;  // the later ones find the operand still in the stages
 };
 
 // Work items count tiles fastest, then products, then slices of k. A cluster takes one at a time:

@@ -60,7 +60,6 @@ CostModel::CostModel(const Gpu& gpu, const GemmKernel& kernel, const MatmulProbl
   a_ = fetch_of(seen.a, !seen.a.column_major(), seen.m, kernel.m, seen.k);
   b_ = fetch_of(seen.b, seen.b.column_major(), seen.n, kernel.n, seen.k);
   reads_per_line_ = std::max(1.0f, kStepBytes / float(seen.b.pitch()));
-  sharing_b_ = seen.b.outer_stride || seen.b.inner_stride ? 1 : products_;
 }
 
 CostModel::Fetch CostModel::fetch_of(const Matrix& x, bool k_major, int64_t extent, int tile_extent,
@@ -95,7 +94,8 @@ CostModel::Fetch CostModel::fetch_of(const Matrix& x, bool k_major, int64_t exte
           k_major && k % panel ? lines : 0,
           starts % 128 == 0,
           !k_major && panels == 1 && count > 1,
-          k_major};
+          k_major,
+          is_shared(x)};
 }
 
 bool CostModel::folds(const Plan& plan) const {
@@ -115,8 +115,18 @@ CostModel::Load CostModel::load_of(const Plan& plan) const {
   const float usable = float(usable_multiprocessors(gpu_, plan.cluster()));
   const float each = ceil_of(blocks, usable);
   const float waves = ceil_of(each, float(plan.blocks_per_multiprocessor));
-  return {ceil_of(rows_, float(plan.cluster_m)),
-          ceil_of(columns_, float(plan.cluster_n)),
+  const float rows = ceil_of(rows_, float(plan.cluster_m));
+  const float columns = ceil_of(columns_, float(plan.cluster_n));
+  const bool stores_box = kernel_.transposed && !float_results_;
+  const float steps_held =
+      float(stages_that_fit(gpu_, kernel_, plan, stores_box ? box_bytes(kernel_.n) : kChunkBytes)) /
+      float(stages_per_step(kernel_.math));
+  const auto fetched = [&](const Fetch& x, float count) {  // see `keep_shared_operand`
+    const bool kept = x.shared && count == 1 && plan.slices == 1 && steps <= steps_held;
+    return kept ? std::min(steps_held / (steps * waves), 1.0f) : 1;
+  };
+  return {rows,
+          columns,
           waves,
           each / waves,
           blocks / waves,
@@ -124,7 +134,10 @@ CostModel::Load CostModel::load_of(const Plan& plan) const {
           std::min(blocks, usable) / card,
           blocks / (each * card),
           std::clamp(card - blocks, 0.0f, kGroups * float(plan.cluster() - 1)) / blocks,
-          2 * blocks <= usable && !kernel_.rewrites};
+          2 * blocks <= usable && !kernel_.rewrites,
+          steps_held,
+          fetched(a_, rows),
+          fetched(b_, columns)};
 }
 
 // Blocks that ask for the same line at about the same time cost L2 less, even with no multicast.
@@ -139,8 +152,8 @@ float CostModel::l2_clocks(const Plan& plan, const Load& load) const {
   // Without clusters, neighbouring multiprocessors take tiles of one column.
   const float pairing = plan.cluster() == 1 && rows_ > 1 ? costs_.paired : 1;
   return load.in_wave / float(gpu_.multiprocessors) * (1 + costs_.uneven_l2 * load.unevenness) *
-         (a_.l2 * requests(plan.cluster_n, a_readers) +
-          b_.l2 * pairing * requests(plan.cluster_m, b_readers));
+         (a_.l2 * load.a_fetched * requests(plan.cluster_n, a_readers) +
+          b_.l2 * load.b_fetched * pairing * requests(plan.cluster_m, b_readers));
 }
 
 // Of a warpgroup's step. An instruction that takes a from registers has a floor, however narrow.
@@ -171,7 +184,8 @@ float CostModel::shortest_step() const {
 
 float CostModel::step_clocks(const Plan& plan, const Load& load) const {
   const Costs& c = costs_;
-  const float a_share = 1 / float(plan.cluster_n), b_share = 1 / float(plan.cluster_m);
+  const float a_share = load.a_fetched / float(plan.cluster_n);
+  const float b_share = load.b_fetched / float(plan.cluster_m);
   const bool multicasts = plan.cluster_m * plan.cluster_n > 1;
   float together = load.together;
   if (plan.leaves_room && !load.leaves_half_idle) {
@@ -183,16 +197,14 @@ float CostModel::step_clocks(const Plan& plan, const Load& load) const {
   const float multiplying = warpgroups * tensor_clocks() * (1 + c.power_limit * load.mean_busy);
   const float shared_memory =
       c.operand_read * warpgroups * (kPanel * (splits ? 2 : 1) + products * float(kernel_.n)) +
-      a_.writing + b_.writing;
+      a_.writing * load.a_fetched + b_.writing * load.b_fetched;
   const float tma = a_.tma * a_share + b_.tma * b_share;
   const float l2 = l2_clocks(plan, load);
-  const float queueing = c.hot_line * reads_per_line_ * (1 + c.lone_panel / (steps * columns_)) *
-                         std::min(load.cluster_rows * sharing_b_, load.in_wave * b_share);
-  const bool stores_box = kernel_.transposed && !float_results_;
-  const int stages =
-      stages_that_fit(gpu_, kernel_, plan, stores_box ? box_bytes(kernel_.n) : kChunkBytes);
-  const float latency = (c.load_latency + (multicasts ? c.multicast_latency : 0)) /
-                        (float(stages) / (splits ? kTerms : 1) - 1);
+  const float queueing =
+      c.hot_line * reads_per_line_ * (1 + c.lone_panel / (steps * columns_)) *
+      std::min(load.cluster_rows * (b_.shared ? products_ : 1), load.in_wave * b_share);
+  const float latency =
+      (c.load_latency + (multicasts ? c.multicast_latency : 0)) / (load.steps_held - 1);
 
   const float step = slowest_of(together * multiplying, together * shared_memory, together * tma,
                                 l2, together * queueing, latency, shortest_step());
@@ -204,8 +216,8 @@ float CostModel::step_clocks(const Plan& plan, const Load& load) const {
 float CostModel::tile_clocks(const Plan& plan, const Load& load) const {
   const Costs& c = costs_;
   float tile = c.tile + c.tile_line * load.together *
-                            (a_.lines_cut_short / float(plan.cluster_n) +
-                             b_.lines_cut_short / float(plan.cluster_m));
+                            (a_.lines_cut_short * load.a_fetched / float(plan.cluster_n) +
+                             b_.lines_cut_short * load.b_fetched / float(plan.cluster_m));
   float result = kernel_.transposed ? c.transposed_result : c.result;
   if (plan.slices > 1 || float_results_) result *= c.float_result;
   if (splits_sectors_) result += c.split_result;

@@ -25,6 +25,7 @@ class CostModel {
     float lines, tma, writing, l2;
     float lines_cut_short;  // in the last step
     bool aligned, narrow, k_major;
+    bool shared;  // by the whole batch
   };
 
   // How a plan's blocks fill the card.
@@ -37,6 +38,8 @@ class CostModel {
     float busy, mean_busy;  // shares of the card, in the first wave and over all
     float unevenness;  // the share more that a group of multiprocessors may get, in whole clusters
     bool leaves_half_idle;
+    float steps_held;            // by the ring
+    float a_fetched, b_fetched;  // shares of the steps; the others find the operand still there
   };
 
   Fetch fetch_of(const Matrix& x, bool k_major, int64_t extent, int tile_extent, int64_t k) const;
@@ -56,7 +59,6 @@ class CostModel {
   Fetch a_, b_;
   float rows_, columns_, products_;  // of tiles
   float reads_per_line_;  // by one block in one step; above 1 where b's rows share lines of L2
-  float sharing_b_;       // products
   float results_, tile_results_, tile_warps_;
   float finishing_;                   // clocks that the epilogue adds for each result
   float read_clocks_, write_clocks_;  // at memory's nominal rate

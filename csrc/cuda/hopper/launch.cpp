@@ -87,6 +87,21 @@ int store_bytes_of(const GemmKernel& kernel, const GemmArguments& args) {
   return kWarpRows * shifted_row_bytes(kernel.n);
 }
 
+// Thousands of tiles that fetch one small operand would queue for its few lines of L2. So the ring
+// is cut to whole tiles, and the first lap leaves that operand's steps where later tiles want them.
+void keep_shared_operand(const GemmKernel& kernel, const MatmulProblem& p, const Plan& plan,
+                         GemmArguments& args) {
+  const Schedule& s = args.schedule;
+  args.a.fetched_items = args.b.fetched_items = s.items;
+  Operand* const kept = is_shared(p.b) && p.n <= s.column_pitch * plan.cluster_n ? &args.b
+                        : is_shared(p.a) && p.m <= kernel.m * plan.cluster_m     ? &args.a
+                                                                                 : nullptr;
+  const int each = s.steps_per_part * stages_per_step(kernel.math), tiles = args.stages / each;
+  if (!kept || plan.slices > 1 || s.items <= tiles * s.clusters) return;
+  if (tiles * each < std::min(args.stages, kLeastStages)) return;
+  args.stages = tiles * each, kept->fetched_items = tiles * s.clusters;
+}
+
 // Fills in the stages and the buffers for results, and returns the bytes that a block needs.
 int divide_shared_memory(const Gpu& gpu, const GemmKernel& kernel, const MatmulProblem& p,
                          const Plan& plan, GemmArguments& args) {
@@ -94,9 +109,8 @@ int divide_shared_memory(const Gpu& gpu, const GemmKernel& kernel, const MatmulP
   const Schedule& s = args.schedule;
   const bool streams =
       s.items == s.clusters && kernel.math != Math::terms && steps_per_block(s) > kShortRunSteps;
-  const int wanted =
-      int(std::min<int64_t>(steps_per_block(s) * (kernel.math == Math::terms ? kTerms : 1),
-                            streams ? stages_in_flight(gpu, p, plan) : kMaxStages));
+  const int wanted = int(std::min<int64_t>(steps_per_block(s) * stages_per_step(kernel.math),
+                                           streams ? stages_in_flight(gpu, p, plan) : kMaxStages));
   const auto stages_beside = [&](int store_bytes) {
     return std::min(stages_that_fit(gpu, kernel, plan, store_bytes), wanted);
   };
@@ -117,6 +131,7 @@ int divide_shared_memory(const Gpu& gpu, const GemmKernel& kernel, const MatmulP
     }
   }
   args.stages = stages_beside(args.store_bytes);
+  keep_shared_operand(kernel, p, plan, args);
   const int partial_rows = int(round_up(kernel.consumer_warps(), plan.cluster_k)) * kWarpRows;
   const int partial_bytes = plan.cluster_k > 1 ? partial_rows * kernel.n * int{sizeof(float)} : 0;
   args.ring_bytes = std::max(args.stages * kernel.stage_bytes(), partial_bytes);

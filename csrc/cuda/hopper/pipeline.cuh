@@ -14,7 +14,7 @@ struct Shape {
   static constexpr int kWidthStep = width_step_of(kMath);
   static constexpr int kStepK = step_k_of(kMath);
   // A step of terms has a stage for each term of b. The first two also hold a half each of a.
-  static constexpr int kStagesPerStep = kMath == Math::terms ? kTerms : 1;
+  static constexpr int kStagesPerStep = stages_per_step(kMath);
   static constexpr int kABytes = a_bytes_of(kMath, kM);
   static constexpr int kSums = kN / 2;  // for each consumer thread
   static constexpr int kConsumerWarps = kM / kWarpRows, kConsumers = 32 * kConsumerWarps;

@@ -41,6 +41,9 @@ inline bool has_aligned_rows(const MatmulProblem& p) {  // of c, at both ends
 // short, the last tiles move back inside, and store some of their neighbours' bits a second time.
 inline bool overlaps_edges(int64_t steps) { return steps >= 6; }
 
+// By all the products of a batch.
+inline bool is_shared(const Matrix& x) { return x.outer_stride == 0 && x.inner_stride == 0; }
+
 // Memory is slow to take a sector that two tiles each write a part of. So where a shallow product
 // has a large, unaligned result, tiles overlap by this many columns and store whole sectors.
 inline int overlap_of(const GemmKernel& kernel, const MatmulProblem& p) {

@@ -91,7 +91,8 @@ struct Producer {
     const uint16_t blocks = x.sharer_mask << rank_at(args.schedule, first_sharer);
     const int offset =
         (kIsA ? 0 : S::kABytes) + first_box() * kBoxBytes + first_line() * x.line_bytes;
-    for (int item = cluster_index();;) {
+    int item = cluster_index();
+    for (;;) {
       const int end = (work.first_step + work.steps) * S::kStagesPerStep;
 #pragma unroll 1
       for (int stage_k = work.first_step * S::kStagesPerStep; stage_k < end; ++stage_k) {
@@ -108,8 +109,15 @@ struct Producer {
         stage.advance();
       }
       item += args.schedule.clusters;
-      if (item >= args.schedule.items) break;
+      if (item >= x.fetched_items) break;
       work = find_work<S>(args, item);
+    }
+    for (; item < args.schedule.items; item += args.schedule.clusters) {
+#pragma unroll 1
+      for (int i = 0; i < work.steps * S::kStagesPerStep; ++i, stage.advance()) {
+        stage.empty().wait(stage.parity ^ 1);
+        if (elect_one()) stage.full().arrive_expecting(0);
+      }
     }
     if (args.hands_over_late) let_next_grid_start();
     // Reaching into a block that has ended is a fault, so outlast the partners' last releases.
