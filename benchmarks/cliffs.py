@@ -127,7 +127,8 @@ def speed_up(shape: Shape, dtype: torch.dtype, b_transposed: bool) -> tuple[floa
 
     kernel, exact = ours(0), a.double() @ b.double()
     found, exact = (x.nan_to_num(1, 2, 3) for x in (c.double(), exact))
-    if not (found - exact).norm() <= torch.finfo(dtype).eps * (2 + k**0.5 / 8) * exact.norm():
+    roundings = 2 + k**0.5 / (4 if dtype == torch.float64 else 8)  # where `exact` errs as much
+    if not (found - exact).norm() <= torch.finfo(dtype).eps * roundings * exact.norm():
         raise SystemExit(f"{shape} in {dtype} is wrong, with kernel {kernel}")
     samples = Timer().compare([ours, lambda _: torch.matmul(a, b, out=c)], "graph", launches, 0.01)
     return statistics.median(samples[1]) / statistics.median(samples[0]), kernel

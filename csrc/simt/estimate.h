@@ -74,7 +74,7 @@ inline Estimate estimate(const MatmulProblem& p, Tile tile, const BlockModel& mo
   // Lines past the matrices' edges are multiplied, but not loaded.
   const double fill =
       double(std::min<int64_t>(p.m, tile.m) + std::min<int64_t>(p.n, tile.n)) / (tile.m + tile.n);
-  const double step_shared = model.step_shared * (0.3 + 0.7 * fill);
+  const double step_shared = std::max(model.step_shared * (0.3 + 0.7 * fill), model.step_least);
   const auto seconds = [&](double blocks, int64_t depth) {
     const double steps = count_pieces(depth, tile.k);
     const double per_unit = count_pieces(int64_t(blocks), machine.units);

@@ -100,6 +100,7 @@ struct BlockModel {
   double step_shared;  // what each block's step adds once the unit is busy
   double start_alone;  // the same two for a block's prologue and epilogue
   double start_shared;
+  double step_least = 0;  // the arithmetic, which is no less in a tile that is partly empty
 };
 
 // How a block's threads share a product with one row or one column. The other operand, the

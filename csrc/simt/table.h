@@ -86,7 +86,8 @@ inline MatmulKernel shallow_kernel(int rows, const Machine& machine, const Launc
         model.step_shared = std::max(model.step_shared, 1.1 * arithmetic);
         if (size_of(p.dtype) == 2) model.step_shared *= 1.05, model.step_alone *= 1.05;
         // With b by columns, each load touches a line of cache for each thread.
-        if (p.b.column_major()) model.step_shared *= 1.15, model.step_alone *= 1.15;
+        if (p.b.column_major() && p.k >= kShallowStep)
+          model.step_shared *= 1.25, model.step_alone *= 1.25;
         if (p.c.row_stride % 32 != 0) model.start_shared += 0.02 * tile.m * tile.n;
         p.reproducible = true;  // It never splits k.
         return estimate(p, {tile.m, tile.n, 1}, model, machine);

@@ -51,7 +51,9 @@ simt::BlockModel slowed_by_alignment(simt::BlockModel model, const MmaShape& sha
     model.step_alone *= slowdown, model.step_shared *= slowdown;
   }
   if (p.c.row_stride % std::min(4 * size_of(p.out_dtype), 16) != 0) {
-    const double share = shape.stores_by_columns() ? 0.3 : 1;
+    // float64 would have left only in twos.
+    const bool by_columns = shape.stores_by_columns(), is_double = shape.element_bytes == 8;
+    const double share = is_double ? (by_columns ? 0.6 : 0.35) : by_columns ? 0.3 : 1;
     const double results =
         share * double(std::min<int64_t>(p.m, shape.tile.m) * std::min<int64_t>(p.n, shape.tile.n));
     model.start_alone += kLoneResultClocksInThread * results / shape.threads();
@@ -70,7 +72,7 @@ MatmulKernel mma_kernel(const Gpu& gpu, const simt::Machine& machine, int index)
   const double multiplying = tile.m * tile.n * tile.k / tensor_lanes(gpu, shape.multiplied_bytes());
   model.resident = std::clamp(fitting, 1, model.resident);
   model.step_alone = std::max(model.step_alone, multiplying);
-  model.step_shared = std::max(model.step_shared, multiplying);
+  model.step_least = multiplying;
 
   const DTypeSet bytes =
       gpu.code >= 89 && kHasFloat8Mma ? DTypeSet{DType::i8, DType::e4m3} : DTypeSet{DType::i8};
