@@ -42,8 +42,8 @@ def test_one_small_operand_for_thousands_of_tiles(forced):
     """A block may then fetch it for its first tiles alone."""
     m, n, k = forced.tile
     forced.exact((200_000, min(n, 16), 24))
-    forced.exact((min(m, 8), 200_000, min(3 * k, 136)), orders="CF")
-    forced.exact(forced.narrowed((24, 16, 32)), ((5000,), ()), orders="FC")
+    forced.exact(forced.narrowed((min(m, 8), 200_000, min(3 * k, 136))), orders="CF")
+    forced.exact((24, 16, 32), ((5000,), ()), orders="FC")
 
 
 def test_one_tile_at_depths_that_are_barely_worth_splitting(forced):

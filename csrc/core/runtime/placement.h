@@ -15,6 +15,12 @@ int current_core();  // or -1, if unknown
 // How long the thread has had a core, in all. 0 if unknown.
 std::chrono::nanoseconds time_on_cores(pthread_t thread);
 
+// Whether that time moves between two looks. In some sandboxes it ticks every 10 ms.
+inline bool has_fine_clocks() {
+  static const bool fine = time_on_cores(pthread_self()) != time_on_cores(pthread_self());
+  return fine;
+}
+
 // Where one thread may run, which is narrowed for a moment at a time and never widened.
 class Placement {
  public:

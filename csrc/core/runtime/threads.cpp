@@ -181,7 +181,7 @@ class Pool {
     const auto all_idle = [&] {
       return std::all_of(first, last, [](auto& worker) { return worker->is_idle(); });
     };
-    while (!spin_until(kStallTime, all_idle)) {
+    while (!spin_until(has_fine_clocks() ? kStallTime : kSpinTime, all_idle)) {
       const auto stalled =
           std::find_if(first, last, [](auto& worker) { return worker->is_stalled(); });
       if (stalled != last) (*stalled)->lend_core();

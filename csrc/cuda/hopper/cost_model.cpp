@@ -48,10 +48,8 @@ CostModel::CostModel(const Gpu& gpu, const GemmKernel& kernel, const MatmulProbl
   const int64_t row_ends = (kernel.transposed ? seen.m : seen.n) * result_bytes | seen.c.pitch();
   float_results_ = result_bytes == 4, aligned_results_ = row_ends % 16 == 0;
   splits_sectors_ = row_ends % 32 != 0 && overlap == 0;
-  const float waste = splits_sectors_
-                          ? kernel.transposed ? costs.transposed_split_rows : costs.split_rows
-                      : row_ends % 128 != 0 ? costs.straddling_rows
-                                            : 0;
+  const float split_rows = kernel.transposed ? costs.transposed_split_rows : costs.split_rows;
+  const float waste = splits_sectors_ ? split_rows : row_ends % 128 ? costs.straddling_rows : 0;
   write_waste_ = waste * write_clocks_ / (write_clocks_ + costs.cached_writing);
   const Epilogue& epilogue = seen.epilogue;
   finishing_ = (epilogue.activation > Activation::relu ? kSmoothActivationClocks : 0) +
@@ -280,7 +278,8 @@ double CostModel::seconds(const Plan& plan) const {
   // A last wave of few blocks cannot keep memory busy, nor borrow from the waves before it.
   const float working = slowest_of((load.waves - 1) * wave, (1 - load.last_share) * memory) +
                         slowest_of(wave, load.last_share * memory);
-  return (once_clocks(plan, load) + working) / gpu_.clock_hz;
+  const bool tallest = kernel_.transposed && kernel_.math == Math::half && kernel_.n > 128;
+  return (tallest ? costs_.tallest : 1) * (once_clocks(plan, load) + working) / gpu_.clock_hz;
 }
 
 }  // namespace gpukern::cuda::hopper

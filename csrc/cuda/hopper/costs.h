@@ -36,6 +36,7 @@ struct Costs {
   // A transposed kernel stores a tile as one box, unless c is unaligned or float32.
   float transposed_tile = 485.0f, transposed_result = 0.0181f;
   float transposed_unaligned_result = 0.56f, transposed_float_row = 14.7f;
+  float tallest = 1.03f;  // a factor on the whole time, for its 16-bit tiles over 128 high
 
   // A line of an operand costs more if it straddles two of L2's, and more again if it splits a
   // sector: in TMA, in the shared memory of each block that gets it, and in a busy L2.
