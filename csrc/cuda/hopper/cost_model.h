@@ -62,7 +62,7 @@ class CostModel {
   float results_, tile_results_, tile_warps_;
   float finishing_;                   // clocks that the epilogue adds for each result
   float read_clocks_, write_clocks_;  // at memory's nominal rate
-  float write_waste_;  // a share more
+  float write_waste_;                 // a share more
   bool upper_only_, b_is_larger_, float_results_, aligned_results_, splits_sectors_;
 };
 
