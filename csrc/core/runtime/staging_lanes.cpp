@@ -8,7 +8,8 @@
 namespace gpukern {
 namespace {
 
-constexpr int kMaxLanes = 8, kMaxThreads = 12;  // enough to fill PCIe 5
+// Twelve threads fill PCIe 5. The rest make up for those that share a core with other work.
+constexpr int kMaxLanes = 8, kMaxThreads = 16;
 constexpr int64_t kChunkBytes = 1 << 20;   // much smaller, and the driver's calls are the limit
 constexpr int64_t kPieceBytes = 64 << 10;  // of a chunk, for one thread to stage
 
