@@ -126,18 +126,19 @@ def test_a_processor_without_avx_gets_the_portable_kernels():
 @needs_proc
 def test_workers_that_lose_their_cores_finish_and_keep_their_affinity():
     """With more threads than cores, the caller often lends its own to a stalled worker."""
-    masks = run(
+    kept = run(
         """
         import time
         for _ in range(200):
             square(300)
         own, deadline = os.sched_getaffinity(0), time.monotonic() + 60
-        masks = lambda: [os.sched_getaffinity(int(x)) for x in os.listdir("/proc/self/task")]
-        while masks() != [own] * len(masks()) and time.monotonic() < deadline:
+        kept = [False]
+        while not all(kept) and time.monotonic() < deadline:
             time.sleep(0.01)  # The last worker may still be on its way back.
-        print(*(mask == own for mask in masks()))
+            kept = [os.sched_getaffinity(int(x)) == own for x in os.listdir("/proc/self/task")]
+        print(*kept)
         """,
         threads=4 * os.cpu_count(),
     )
-    assert len(masks) > 1
-    assert set(masks) == {"True"}
+    assert len(kept) > 1
+    assert set(kept) == {"True"}
