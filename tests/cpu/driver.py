@@ -19,7 +19,7 @@ def build(compiler, program):
         *sorted((CSRC / "cpu").rglob("*.cpp")),
         *(
             CSRC / "core/runtime" / f"{name}.cpp"
-            for name in ("element_conversion", "thread_count", "threads")
+            for name in ("element_conversion", "placement", "thread_count", "threads")
         ),
         Path(__file__).with_suffix(".cpp"),
     ]
